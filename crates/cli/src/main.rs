@@ -1,0 +1,3 @@
+//! The `litemill` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! litemill's intermediate representation.

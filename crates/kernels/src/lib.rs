@@ -1,0 +1,5 @@
+//! The arithmetic of litemill's operators, on plain tensors.
+
+mod params;
+
+pub use params::*;

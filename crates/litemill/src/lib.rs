@@ -1,0 +1,1 @@
+//! Converts TensorFlow models to .tflite files.

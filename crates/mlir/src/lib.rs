@@ -1,0 +1,1 @@
+//! MLIR text for litemill's intermediate representation.

@@ -1,0 +1,1 @@
+//! Format-independent passes and rewrite rules.

@@ -1,0 +1,1 @@
+//! Legalises core operators for LiteRT and writes .tflite files.
