@@ -1,0 +1,6 @@
+//! Computes values. The same kernels fold constants, transform weights and run whole functions.
+
+mod constant;
+mod kernel;
+
+pub use kernel::apply;

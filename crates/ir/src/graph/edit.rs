@@ -1,0 +1,194 @@
+//! Changes to a graph that keep its lists of nodes and uses in step.
+
+use super::{Definition, Fact, Graph, Node, NodeData, Region, RegionData, Use, Value, ValueData};
+use crate::ops::Yield;
+use crate::{Op, OpKind, Origin, Type};
+
+impl Graph {
+    /// An empty region, which belongs to no node or function yet.
+    pub fn add_region(&mut self, arguments: impl IntoIterator<Item = Type>) -> Region {
+        let region = Region(self.regions.len() as u32);
+        self.regions.push(RegionData::default());
+        for ty in arguments {
+            self.add_argument(region, ty);
+        }
+        region
+    }
+
+    pub fn add_argument(&mut self, region: Region, ty: Type) -> Value {
+        let value = self.add_value(ty.into(), Definition::Argument(region, self.arguments(region).len()));
+        self.regions[region.index()].arguments.push(value);
+        value
+    }
+
+    fn add_value(&mut self, fact: Fact, definition: Definition) -> Value {
+        let fact = Fact { ty: fact.ty.with_symbols(), ..fact };
+        self.values.push(ValueData { fact, definition, uses: Default::default() });
+        Value(self.values.len() as u32 - 1)
+    }
+
+    /// Adds a node that is in no region yet.
+    pub(crate) fn add_node(
+        &mut self,
+        op: Op,
+        operands: &[Value],
+        regions: &[Region],
+        facts: impl IntoIterator<Item = Fact>,
+        origin: Origin,
+    ) -> Node {
+        let node = Node(self.nodes.len() as u32);
+        let results =
+            facts.into_iter().enumerate().map(|(at, fact)| self.add_value(fact, Definition::Result(node, at)));
+        let results = results.collect();
+        let use_positions =
+            operands.iter().zip(0..).map(|(&value, slot)| self.add_use(value, Use { node, slot })).collect();
+        for region in regions {
+            self.regions[region.index()].owner = Some(node);
+        }
+        self.nodes.push(NodeData {
+            op,
+            operands: operands.into(),
+            use_positions,
+            results,
+            regions: regions.into(),
+            parent: None,
+            previous: None,
+            next: None,
+            origin,
+            is_stale: false,
+        });
+        node
+    }
+
+    /// Moves `node` into `region`, before `next` or else at its end.
+    pub fn place(&mut self, node: Node, region: Region, next: Option<Node>) {
+        self.unlink(node);
+        let previous = next.map_or(self.last(region), |next| self.previous(next));
+        self.connect(region, previous, Some(node));
+        self.connect(region, Some(node), next);
+        self.nodes[node.index()].parent = Some(region);
+    }
+
+    fn unlink(&mut self, node: Node) {
+        if let Some(region) = self.nodes[node.index()].parent.take() {
+            self.connect(region, self.previous(node), self.next(node));
+        }
+    }
+
+    fn connect(&mut self, region: Region, left: Option<Node>, right: Option<Node>) {
+        match left {
+            Some(left) => self.nodes[left.index()].next = right,
+            None => self.regions[region.index()].first = right,
+        }
+        match right {
+            Some(right) => self.nodes[right.index()].previous = left,
+            None => self.regions[region.index()].last = left,
+        }
+    }
+
+    fn add_use(&mut self, value: Value, usage: Use) -> u32 {
+        let uses = &mut self.values[value.index()].uses;
+        uses.push(usage);
+        uses.len() as u32 - 1
+    }
+
+    fn remove_use(&mut self, node: Node, slot: usize) {
+        let data = &self.nodes[node.index()];
+        let position = data.use_positions[slot];
+        let uses = &mut self.values[data.operands[slot].index()].uses;
+        uses.swap_remove(position as usize);
+        if let Some(moved) = uses.get(position as usize) {
+            self.nodes[moved.node.index()].use_positions[moved.slot as usize] = position;
+        }
+    }
+
+    /// Makes `value`, which must equal what was there, operand number `slot` of `node`.
+    pub fn set_operand(&mut self, node: Node, slot: usize, value: Value) {
+        self.remove_use(node, slot);
+        let position = self.add_use(value, Use { node, slot: slot as u32 });
+        let data = &mut self.nodes[node.index()];
+        (data.operands[slot], data.use_positions[slot]) = (value, position);
+        self.mark_stale(node);
+    }
+
+    /// Makes every user of `old` use `new`, which must equal it.
+    pub fn replace_uses(&mut self, old: Value, new: Value) {
+        while let Some(&Use { node, slot }) = self.uses(old).last().filter(|_| old != new) {
+            self.set_operand(node, slot as usize, new);
+        }
+    }
+
+    /// Erases `node`, whose results must be unused.
+    pub fn erase(&mut self, node: Node) {
+        self.unlink(node);
+        for slot in 0..self.operands(node).len() {
+            self.remove_use(node, slot);
+        }
+        let data = &mut self.nodes[node.index()];
+        data.operands.clear();
+        // Frees a constant's tensor.
+        data.op = Yield {}.into();
+        for region in std::mem::take(&mut data.regions) {
+            self.clear_region(region);
+        }
+    }
+
+    /// Erases every node of `region`.
+    pub fn clear_region(&mut self, region: Region) {
+        while let Some(last) = self.last(region) {
+            self.erase(last);
+        }
+    }
+
+    /// Whether nothing would change if `node` were erased.
+    pub fn is_dead(&self, node: Node) -> bool {
+        self.parent(node).is_some()
+            && self.kind(node) != OpKind::Yield
+            && self.results(node).iter().all(|&result| self.uses(result).is_empty())
+            && !self.writes_state(node)
+    }
+
+    /// Erases those of `candidates` that are dead, and then whatever only they used.
+    pub fn erase_dead(&mut self, candidates: impl IntoIterator<Item = Node>) {
+        let mut pending: Vec<Node> = candidates.into_iter().collect();
+        while let Some(node) = pending.pop() {
+            if self.is_dead(node) {
+                pending.extend(self.inputs(node).iter().filter_map(|&value| self.node_of(value)));
+                self.erase(node);
+            }
+        }
+    }
+
+    /// Erases every dead node of every function.
+    pub fn erase_all_dead(&mut self) {
+        for node in self.all_nodes().into_iter().rev() {
+            if self.is_dead(node) {
+                self.erase(node);
+            }
+        }
+    }
+
+    /// Records more precise knowledge of `value`, which its users will draw on when they are next visited.
+    pub(crate) fn set_fact(&mut self, value: Value, fact: Fact) {
+        let fact = Fact { ty: fact.ty.with_symbols(), ..fact };
+        if *self.fact(value) != fact {
+            self.values[value.index()].fact = fact;
+            for at in 0..self.uses(value).len() {
+                self.mark_stale(self.uses(value)[at].node);
+            }
+        }
+    }
+
+    fn mark_stale(&mut self, node: Node) {
+        let is_yield = self.kind(node) == OpKind::Yield;
+        let affected = if is_yield { self.parent(node).and_then(|region| self.owner(region)) } else { Some(node) };
+        if let Some(node) = affected {
+            self.nodes[node.index()].is_stale = true;
+        }
+    }
+
+    /// Whether an operand of `node` has changed since the last call.
+    pub(crate) fn take_stale(&mut self, node: Node) -> bool {
+        std::mem::take(&mut self.nodes[node.index()].is_stale)
+    }
+}
