@@ -7,27 +7,45 @@
 mod check;
 #[macro_use]
 mod wide;
+#[macro_use]
+mod gemm;
 
 mod assemble;
 mod binary;
 mod blocks;
+mod conv;
+mod fft;
 mod index;
 mod join;
 mod layout;
+mod linear;
+mod nms;
+mod normalize;
 mod params;
+mod random;
 mod range;
 mod reduce;
+mod resize;
 mod special;
 mod strided;
 mod unary;
+mod window;
 
 pub use binary::*;
 pub use blocks::*;
 pub use check::{MAX_RESULT_BYTES, integers, naturals};
+pub use conv::*;
+pub use fft::*;
 pub use index::*;
 pub use join::*;
 pub use layout::*;
+pub use linear::*;
+pub use nms::*;
+pub use normalize::*;
 pub use params::*;
+pub use random::*;
 pub use range::*;
 pub use reduce::*;
+pub use resize::*;
 pub use unary::*;
+pub use window::*;

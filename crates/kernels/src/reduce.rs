@@ -12,7 +12,7 @@ use crate::{Extremum, Reduction, transpose, zeros};
 /// The result for no elements, and the function that takes in one more.
 type Fold<W> = (W, fn(W, W) -> W);
 
-trait Reducible: Wide {
+pub(crate) trait Reducible: Wide {
     fn fold(reduction: Reduction, dtype: DType) -> Option<Fold<Self>>;
     fn divided(self, count: usize) -> Self;
     /// The nearest finite value of `dtype`.
@@ -79,7 +79,7 @@ impl Reducible for Complex64 {
     }
 }
 
-fn fold_of<W: Reducible>(reduction: Reduction, dtype: DType) -> Result<Fold<W>> {
+pub(crate) fn fold_of<W: Reducible>(reduction: Reduction, dtype: DType) -> Result<Fold<W>> {
     let Some(fold) = W::fold(reduction, dtype) else { bail!("there is no {reduction} of {dtype} values") };
     Ok(fold)
 }

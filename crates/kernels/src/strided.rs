@@ -63,7 +63,7 @@ pub(crate) fn walk<const N: usize>(axes: &[Axis<N>], start: [usize; N], visit: &
             let wraps = *index + 1 == axis.size;
             let steps = if wraps { -(*index as isize) } else { 1 };
             *index = index.wrapping_add_signed(steps);
-            offsets = std::array::from_fn(|n| offsets[n].wrapping_add_signed(steps * axis.strides[n]));
+            offsets = std::array::from_fn(|n| offsets[n].wrapping_add_signed(steps.wrapping_mul(axis.strides[n])));
             if !wraps {
                 continue 'next;
             }
