@@ -1,1 +1,15 @@
-//! Legalises core operators for LiteRT and writes .tflite files.
+//! The LiteRT target: brings a graph within the runtime's limits, and writes it as a .tflite file.
+//!
+//! [`legalise`] rewrites core operators into those that [`table`] has kernels for. [`export`] then picks a builtin for
+//! each and lays the file out as a [`Plan`], which computes the large constants while it writes them.
+
+mod export;
+mod layout;
+pub mod legalise;
+mod plan;
+pub mod schema;
+pub mod table;
+
+pub use export::export;
+pub use legalise::{Options, legalise};
+pub use plan::Plan;

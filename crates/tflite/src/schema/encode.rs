@@ -1,0 +1,209 @@
+//! How the schema is declared, and how what it declares becomes a flatbuffer.
+
+use flatbuffers::{FlatBufferBuilder, Push, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
+
+pub(super) type Builder = FlatBufferBuilder<'static>;
+pub(super) type Offset = WIPOffset<UnionWIPOffset>;
+
+/// A type that a table's field can have.
+pub(super) trait Field {
+    /// Writes what lies outside the table, which must be done before the table is begun.
+    fn stage(&self, _: &mut Builder) -> Option<Offset> {
+        None
+    }
+
+    /// Writes the field itself, unless it holds `default`.
+    fn put(&self, builder: &mut Builder, slot: u16, staged: Option<Offset>, _default: &Self) {
+        put_offset(builder, slot, staged);
+    }
+}
+
+pub(super) fn put_offset(builder: &mut Builder, slot: u16, staged: Option<Offset>) {
+    if let Some(offset) = staged {
+        builder.push_slot_always(field_index_to_field_offset(slot), offset);
+    }
+}
+
+pub(super) trait Table {
+    fn write(&self, builder: &mut Builder) -> Offset;
+}
+
+macro_rules! scalar_fields {
+    ($($scalar:ty),*) => {$(
+        impl Field for $scalar {
+            fn put(&self, builder: &mut Builder, slot: u16, _: Option<Offset>, default: &Self) {
+                builder.push_slot(field_index_to_field_offset(slot), *self, *default);
+            }
+        }
+
+        impl Field for Vec<$scalar> {
+            fn stage(&self, builder: &mut Builder) -> Option<Offset> {
+                Some(builder.create_vector(self).as_union_value())
+            }
+        }
+    )*};
+}
+
+scalar_fields!(bool, i8, u8, i32, u32, i64, u64, f32);
+
+impl Field for String {
+    fn stage(&self, builder: &mut Builder) -> Option<Offset> {
+        Some(builder.create_shared_string(self).as_union_value())
+    }
+}
+
+impl<T: Table> Field for Vec<T> {
+    fn stage(&self, builder: &mut Builder) -> Option<Offset> {
+        let tables: Vec<_> = self.iter().map(|table| table.write(builder)).collect();
+        Some(builder.create_vector(&tables).as_union_value())
+    }
+}
+
+impl<T: Field> Field for Option<T> {
+    fn stage(&self, builder: &mut Builder) -> Option<Offset> {
+        self.as_ref()?.stage(builder)
+    }
+}
+
+/// A byte vector that follows the tables: its length is this many bytes past their end.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Appended(pub Option<u32>);
+
+impl Field for Appended {
+    fn put(&self, builder: &mut Builder, slot: u16, _: Option<Offset>, _: &Self) {
+        if let Some(past_end) = self.0 {
+            // A flatbuffer is built back to front, so the distance to its end is known already.
+            let to_end = builder.unfinished_data().len().next_multiple_of(size_of::<u32>()) + size_of::<u32>();
+            builder.push_slot_always(field_index_to_field_offset(slot), to_end as u32 + past_end);
+        }
+    }
+}
+
+/// The alignment of buffers' data, which the length of the tables is a multiple of.
+pub const ALIGNMENT: usize = align_of::<Aligned>();
+
+#[repr(align(16))]
+struct Aligned;
+
+impl Push for Aligned {
+    type Output = Self;
+
+    // SAFETY: it writes nothing.
+    unsafe fn push(&self, _: &mut [u8], _: usize) {}
+}
+
+impl super::Model {
+    /// The start of a .tflite file: everything but the buffers' data.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut builder = Builder::with_capacity(1 << 16);
+        builder.push(Aligned);
+        let root = self.write(&mut builder);
+        builder.finish(root, Some(super::FILE_IDENTIFIER));
+        builder.finished_data().to_vec()
+    }
+}
+
+/// Declares enumerations. They are open, since a newer file may hold a number that we do not know.
+macro_rules! enumerations {
+    ($($(#[$meta:meta])* $name:ident: $scalar:ty { $($member:ident = $number:literal),* $(,)? })*) => {$(
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub $scalar);
+
+        impl $name {
+            $(pub const $member: Self = Self($number);)*
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                match self.0 {
+                    $($number => f.write_str(stringify!($member)),)*
+                    unknown => write!(f, "{}({unknown})", stringify!($name)),
+                }
+            }
+        }
+
+        impl Field for $name {
+            fn put(&self, builder: &mut Builder, slot: u16, _: Option<Offset>, default: &Self) {
+                self.0.put(builder, slot, None, &default.0);
+            }
+        }
+    )*};
+}
+
+/// Declares tables. A field is `slot name: type`, with `= default` if that is not zero.
+macro_rules! tables {
+    ($($(#[$meta:meta])* $name:ident {
+        $($(#[$field_meta:meta])* $slot:literal $field:ident: $type:ty $(= $default:expr)?),* $(,)?
+    })*) => {$(
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq)]
+        pub struct $name {
+            $($(#[$field_meta])* pub $field: $type,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: tables!(@default $($default)?),)* }
+            }
+        }
+
+        impl Table for $name {
+            fn write(&self, builder: &mut Builder) -> Offset {
+                $(let $field = self.$field.stage(builder);)*
+                let (table, default) = (builder.start_table(), Self::default());
+                $(self.$field.put(builder, $slot, $field, &default.$field);)*
+                builder.end_table(table).as_union_value()
+            }
+        }
+
+        impl Field for $name {
+            fn stage(&self, builder: &mut Builder) -> Option<Offset> {
+                Some(self.write(builder))
+            }
+        }
+    )*};
+    (@default) => { Default::default() };
+    (@default $default:expr) => { $default };
+}
+
+/// Declares a union and its tables, each after its tag. As a field it takes two slots: the tag's, then the table's.
+macro_rules! union {
+    ($(#[$meta:meta])* $name:ident; $($tag:literal => $variant:ident($table:ident) { $($fields:tt)* })*) => {
+        tables! { $($table { $($fields)* })* }
+
+        $(#[$meta])*
+        #[derive(Debug, Clone, Default, PartialEq)]
+        pub enum $name {
+            #[default]
+            None,
+            $($variant($table),)*
+        }
+
+        $(impl From<$table> for $name {
+            fn from(table: $table) -> Self {
+                Self::$variant(table)
+            }
+        })*
+
+        impl Field for $name {
+            fn stage(&self, builder: &mut Builder) -> Option<Offset> {
+                match self {
+                    Self::None => None,
+                    $(Self::$variant(table) => table.stage(builder),)*
+                }
+            }
+
+            fn put(&self, builder: &mut Builder, slot: u16, staged: Option<Offset>, _: &Self) {
+                let tag: u8 = match self {
+                    Self::None => return,
+                    $(Self::$variant(_) => $tag,)*
+                };
+                put_offset(builder, slot + 1, staged);
+                tag.put(builder, slot, None, &0);
+            }
+        }
+    };
+}
+
+pub(super) use {enumerations, tables, union};
