@@ -1,1 +1,5 @@
 //! Reads TensorFlow models and lowers them to core operators.
+
+mod lower;
+
+pub use lower::{LowerOptions, Lowering, lower, lowerings};

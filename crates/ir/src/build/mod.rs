@@ -2,6 +2,7 @@
 
 mod control;
 mod copy;
+mod einsum;
 mod expr;
 mod fold;
 mod layout;

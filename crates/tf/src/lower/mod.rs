@@ -1,0 +1,157 @@
+//! Lowers `tf.*` operators to core operators.
+//!
+//! Each entry function is built again, node by node, with its calls inlined, so every lowering sees the types and
+//! constants of its own call site. A node that fails stays foreign, and is reported only if something still needs it.
+
+mod arithmetic;
+mod context;
+mod control;
+mod indexing;
+mod layers;
+mod layout;
+mod reductions;
+mod report;
+mod slices;
+mod table;
+mod variables;
+mod windows;
+
+use litemill_ir::ops::Foreign;
+use litemill_ir::{
+    Builder, Error, Graph, Mapping, Name, Node, Op, Origin, Result, Shape, Translate, Value, Values, ensure,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use table::{Lowering, lowerings};
+
+/// What the files of lowerings have in common.
+mod prelude {
+    pub(super) use litemill_ir::ops::*;
+    pub(super) use litemill_ir::{Builder, DType, Expr, Result, Value, Values, bail, ensure, exprs};
+
+    pub(super) use super::context::Cx;
+    pub(super) use super::table::{Lowering, op, op_many};
+}
+
+/// Calls may nest this deep.
+const MAX_CALL_DEPTH: usize = 200;
+
+/// Lowering may make this many nodes, counting every inlined call and every attempt at a loop's types.
+const MAX_NODES: usize = 10_000_000;
+
+/// What to do with operators that have no core form.
+#[derive(Debug, Clone, Default)]
+pub struct LowerOptions {
+    pub allow_flex: bool,
+    pub allow_custom_ops: bool,
+    /// Nodes to keep as they are, because the target turned out to have no kernel for their core form.
+    pub kept: FxHashSet<Origin>,
+}
+
+/// Replaces the `tf.*` operators of every entry function, and drops the other functions.
+pub fn lower(graph: &mut Graph, options: &LowerOptions) -> Result<()> {
+    let entries: Vec<_> = graph.functions().iter().filter(|function| function.is_entry()).cloned().collect();
+    let mut lowerer = Lowerer {
+        options,
+        mapping: Mapping::default(),
+        calls: Vec::new(),
+        failures: FxHashMap::default(),
+        node_limit: graph.node_capacity() + MAX_NODES,
+        variables: variables::Variables::default(),
+    };
+    // Variables count as constants until a write shows otherwise, which calls for another round.
+    let bodies = loop {
+        let bodies = entries.iter().map(|entry| lowerer.detached(graph, entry.body)).collect::<Result<Vec<_>>>()?;
+        if lowerer.variables.settle() {
+            break bodies;
+        }
+        bodies.into_iter().for_each(|body| graph.clear_region(body));
+    };
+    for (entry, body) in entries.iter().zip(bodies) {
+        graph.replace_body(&entry.name, body)?;
+    }
+    graph.retain_functions(|function| function.is_entry());
+    graph.erase_all_dead();
+    lowerer.variables.drop_constants(graph);
+    report::remaining_failures(graph, lowerer.failures)
+}
+
+struct Lowerer<'a> {
+    options: &'a LowerOptions,
+    mapping: Mapping,
+    /// The functions that are being inlined, outermost first.
+    calls: Vec<Name>,
+    /// Why each node that stayed foreign did.
+    failures: FxHashMap<Node, Error>,
+    node_limit: usize,
+    variables: variables::Variables,
+}
+
+impl Translate for Lowerer<'_> {
+    fn mapping(&mut self) -> &mut Mapping {
+        &mut self.mapping
+    }
+
+    fn node(&mut self, b: &mut Builder, node: Node, operands: &[Value]) -> Result<Values> {
+        ensure!(b.node_capacity() < self.node_limit, "with its calls inlined, the model has over {MAX_NODES} nodes");
+        let foreign = match b.op(node) {
+            Op::Foreign(foreign) => foreign.clone(),
+            Op::Call(call) => {
+                let callee = call.callee.clone();
+                return self.call(b, &callee, operands);
+            }
+            _ => return self.copy(b, node, operands),
+        };
+        b.attempt(|b| self.lower_node(b, node, &foreign, operands)).or_else(|error| {
+            let kept = b.foreign(foreign, operands, &[], b.general_types(b.results(node)));
+            self.failures.insert(kept, error.at(b.origin(node)));
+            Ok(b.results(kept).into())
+        })
+    }
+}
+
+impl Lowerer<'_> {
+    fn lower_node(&mut self, b: &mut Builder, node: Node, op: &Foreign, operands: &[Value]) -> Result<Values> {
+        let lowering = table::find(&op.name).ok_or_else(report::no_lowering)?;
+        ensure!(
+            self.options.kept.is_empty() || !self.options.kept.contains(b.origin(node)),
+            "the runtime has no kernel for it"
+        );
+        let mut operands = Values::from(operands);
+        for operand in operands.iter_mut().skip(lowering.reference_operands) {
+            *operand = self.variables.dereference(b, *operand)?;
+        }
+        let mut results = lowering.apply(&mut context::Cx::new(b.reborrow(), self, node, op, operands))?;
+        let needed = b.results(node).len();
+        ensure!(results.len() >= needed, "it has {} outputs, but output {} is used", results.len(), needed - 1);
+        results.truncate(needed);
+        recover_ranks(b, op, &mut results)?;
+        Ok(results)
+    }
+
+    /// Lowers the body of the function `name` in place.
+    fn call(&mut self, b: &mut Builder, name: &Name, arguments: &[Value]) -> Result<Values> {
+        ensure!(!self.calls.contains(name), "the function `{name}` calls itself, which LiteRT can't do");
+        ensure!(self.calls.len() < MAX_CALL_DEPTH, "calls are nested more than {MAX_CALL_DEPTH} deep");
+        let body = b.function(name)?.body;
+        self.calls.push(name.clone());
+        let results = self.region(b, body, arguments);
+        self.calls.pop();
+        results
+    }
+}
+
+/// Where inference loses a rank, takes the one that TensorFlow recorded, which the author may have declared.
+/// Recorded sizes are not trusted: they go stale when a graph is edited or its inputs are given other shapes.
+fn recover_ranks(b: &mut Builder, op: &Foreign, results: &mut [Value]) -> Result<()> {
+    for (at, result) in results.iter_mut().enumerate() {
+        if b.ty(*result).is_tensor()
+            && b.rank(*result).is_none()
+            && let Ok(Some(shapes)) = op.attributes.optional::<Vec<Shape>>("_output_shapes")
+            && let Some(rank) = shapes.get(at).and_then(Shape::rank)
+        {
+            *result = b.with_rank(*result, rank)?;
+        }
+    }
+    Ok(())
+}
