@@ -1,0 +1,71 @@
+//! Arithmetic with constants after a layer, moved into its weights and bias.
+
+use litemill_ir::ops::*;
+use litemill_ir::rewrite::{Edit, replace};
+use litemill_ir::{Builder, Graph, Result, Value, require};
+
+use super::layer::Layer;
+use super::step::{MAX_SCALE, Step};
+use crate::constants::{magnitude, numbers};
+use crate::matching::{is_per_channel, is_wide_float};
+
+/// Two biases up to this size are summed. A larger one, such as a mask's, would swallow the other.
+const MAX_BIAS: f64 = 1024.0;
+
+/// Whether `layer` can do `step` to its own result, given that the step's constant is one number for each channel.
+pub fn absorbs(g: &Graph, layer: &Layer, step: Step) -> bool {
+    let adds = |shift| {
+        let is_moderate = |bias| magnitude(g, bias).map(|most| most <= MAX_BIAS);
+        g.splat(layer.bias) == Some(0.0)
+            || (is_wide_float(g, shift) && is_moderate(shift) == Some(true) && is_moderate(layer.bias) != Some(false))
+    };
+    match (step, layer.activation) {
+        (Step::Shift(shift), Activation::None) => adds(shift),
+        (Step::From(shift), Activation::None) => adds(shift) && layer.owns_weights(g),
+        (Step::Negate, Activation::None) => layer.owns_weights(g),
+        (Step::Scale(scale), Activation::None) => {
+            magnitude(g, scale).is_some_and(|most| most <= MAX_SCALE) && layer.owns_weights(g)
+        }
+        (Step::Scale(scale), Activation::Relu) => {
+            let is_positive = |factors: Vec<f64>| factors.iter().all(|&factor| factor > 0.0 && factor <= MAX_SCALE);
+            numbers(g, scale).is_some_and(is_positive) && layer.owns_weights(g)
+        }
+        _ => false,
+    }
+}
+
+fn absorb(b: &mut Builder, mut layer: Layer, step: Step) -> Result<Value> {
+    if let Step::From(_) | Step::Negate = step {
+        let minus_one = b.scalar(b.dtype(layer.result), -1.0)?;
+        layer.scale_outputs(b, minus_one)?;
+    }
+    match step {
+        Step::Scale(scale) => layer.scale_outputs(b, scale)?,
+        Step::Shift(shift) | Step::From(shift) => layer.shift_outputs(b, shift)?,
+        Step::Negate => {}
+    }
+    layer.build(b)
+}
+
+fn step_into_layer(g: &Graph, root: Value, is_wanted: fn(Step, OpKind) -> bool) -> Option<Edit> {
+    let (y, step) = Step::of(g, root)?;
+    let layer = Layer::sole(g, y)?;
+    require!(is_wanted(step, layer.kind(g)) && step.constant().is_none_or(|c| is_per_channel(g, c, y)));
+    require!(absorbs(g, &layer, step));
+    replace(move |b| absorb(b, layer, step))
+}
+
+/// layer(x, w, b) + c  →  layer(x, w, b + c)
+pub fn bias_into_layer(g: &Graph, root: Value) -> Option<Edit> {
+    step_into_layer(g, root, |step, _| matches!(step, Step::Shift(_)))
+}
+
+/// dense(x, w, b) * s  →  dense(x, w * s, b * s)
+pub fn scale_into_dense(g: &Graph, root: Value) -> Option<Edit> {
+    step_into_layer(g, root, |step, kind| !matches!(step, Step::Shift(_)) && kind == OpKind::Dense)
+}
+
+/// conv(x, w, b) * s  →  conv(x, w * s, b * s)
+pub fn scale_into_conv(g: &Graph, root: Value) -> Option<Edit> {
+    step_into_layer(g, root, |step, kind| !matches!(step, Step::Shift(_)) && kind != OpKind::Dense)
+}
