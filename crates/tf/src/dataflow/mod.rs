@@ -1,0 +1,12 @@
+//! Turns TensorFlow's unordered nodes into ordered, nested blocks. Nothing here knows the IR.
+
+mod body;
+mod order;
+mod reach;
+mod schedule;
+mod structure;
+
+pub use body::{Body, NodeId, Port};
+pub use reach::{Reached, Roots};
+pub use schedule::{Block, Step, schedule};
+pub use structure::{Cond, Loop};

@@ -1,0 +1,235 @@
+//! Adds the steps of one graph or function to the IR.
+
+use litemill_ir::ops::Foreign;
+use litemill_ir::{
+    Attr, Attrs, Builder, DType, Error, Name, Origin, Region, Result, Shape, Tensor, Type, Value, Values, bail, ensure,
+};
+use rustc_hash::FxHashMap;
+
+use super::attributes::RESOURCE_TYPE;
+use super::{Importer, is_placeholder, result_types};
+use crate::dataflow::{Block, Cond, Loop, NodeId, Port, Reached, Step};
+use crate::proto::{Constant, NodeDef};
+use crate::registry::OpFacts;
+use crate::restore::Resource;
+
+pub struct Emitter<'a, 'm> {
+    importer: &'a mut Importer<'m>,
+    reached: &'a Reached<'a>,
+    function: Option<Name>,
+    arguments: Values,
+    /// The results of each node, from the last time that it was added.
+    results: Vec<Values>,
+    /// The handles of reference variables, with their element types. Most ops read one without saying so.
+    references: FxHashMap<Value, DType>,
+}
+
+impl<'a, 'm> Emitter<'a, 'm> {
+    pub fn new(
+        importer: &'a mut Importer<'m>,
+        reached: &'a Reached<'a>,
+        function: Option<Name>,
+        arguments: Values,
+    ) -> Self {
+        let results = vec![Values::new(); reached.body.nodes.len()];
+        Self { importer, reached, function, arguments, results, references: FxHashMap::default() }
+    }
+
+    /// Adds the steps of `block`, and gives its results.
+    pub fn block(&mut self, b: &mut Builder, block: &Block) -> Result<Values> {
+        for step in &block.steps {
+            match step {
+                &Step::Node(id) => {
+                    let origin = self.origin(id);
+                    b.set_origin(origin.clone());
+                    self.results[id] = self.node(b, id).map_err(|error| error.at(&origin))?;
+                }
+                &Step::Forward(id, position) => {
+                    let value = self.value(self.reached.input(id, position)?)?;
+                    let is_merge = self.definition(id).op.ends_with("Merge");
+                    self.results[id] = Values::from_slice(&[value, if is_merge { index(b, position) } else { value }]);
+                }
+                Step::If(cond) => self.cond(b, &cond.0, &cond.1)?,
+                Step::While(found) => self.while_loop(b, &found.0, &found.1)?,
+            }
+        }
+        block.results.iter().map(|&port| self.read(b, port)).collect()
+    }
+
+    fn definition(&self, id: NodeId) -> &'a NodeDef {
+        &self.reached.body.nodes[id]
+    }
+
+    fn origin(&mut self, id: NodeId) -> Origin {
+        let node = self.definition(id);
+        Origin::new(&*node.name, self.importer.intern(&node.op), self.function.clone())
+    }
+
+    fn value(&self, port: Port) -> Result<Value> {
+        match port {
+            Port::Argument(position) => Ok(self.arguments[position]),
+            Port::Output(id, index) => self.results[id].get(index).copied().ok_or_else(|| {
+                Error::new(format!(
+                    "output {index} of the node `{}` is read, but there is none",
+                    self.definition(id).name
+                ))
+            }),
+        }
+    }
+
+    /// The tensor at `port`: for a reference variable, what it holds now.
+    fn read(&mut self, b: &mut Builder, port: Port) -> Result<Value> {
+        let value = self.value(port)?;
+        let Some(&dtype) = self.references.get(&value) else { return Ok(value) };
+        let attributes = [("dtype", Attr::Type(dtype))].into_iter().collect();
+        let read = Foreign { name: self.importer.intern("tf.ReadVariableOp"), attributes, has_effect: true };
+        let node = b.foreign(read, &[value], &[], [Type::tensor(dtype, Shape::Unranked)]);
+        Ok(b.results(node)[0])
+    }
+
+    fn node(&mut self, b: &mut Builder, id: NodeId) -> Result<Values> {
+        let node = self.definition(id);
+        if let Some(path) = self.importer.assets.get(&id).filter(|_| self.function.is_none()) {
+            return Ok(Values::from_slice(&[b.tensor(Tensor::from_strings(&[], vec![path.clone()])?)]));
+        }
+        let only = match &*node.op {
+            "NoOp" | "ControlTrigger" => return Ok(Values::new()),
+            "Const" | "HostConst" => constant(b, node.constant()?)?,
+            "PlaceholderWithDefault" => self.read(b, self.reached.input(id, 0)?)?,
+            // This shares the variable's memory, so its users see what is assigned before they run.
+            "Identity" | "RefIdentity" if self.references.contains_key(&self.value(self.reached.input(id, 0)?)?) => {
+                self.value(self.reached.input(id, 0)?)?
+            }
+            _ if is_placeholder(node) => {
+                return Err(Error::new("the outputs need this placeholder, but it is not an input")
+                    .help(format!("add `{}` to --inputs", node.name)));
+            }
+            _ => return self.foreign(b, id),
+        };
+        Ok(Values::from_slice(&[only]))
+    }
+
+    fn foreign(&mut self, b: &mut Builder, id: NodeId) -> Result<Values> {
+        let (node, reached) = (self.definition(id), self.reached);
+        let (name, facts) = self.importer.op(&node.op);
+        let operand = |(position, &port)| match facts.is_some_and(|facts| facts.takes_reference(position)) {
+            true => self.value(port),
+            false => self.read(b, port),
+        };
+        let operands: Values = reached.edges[id].data.iter().enumerate().map(operand).collect::<Result<_>>()?;
+        let mut attributes =
+            self.importer.attributes(&node.attr, |name| name == "_output_shapes" || !name.starts_with('_'))?;
+        let mut types = result_types(node, facts, reached.outputs_read[id])?;
+
+        let resource = Resource::of(&node.op);
+        if let Some(kind) = resource {
+            let symbol = self.importer.symbol(b.graph_mut(), node, self.function.as_deref(), kind)?;
+            attributes.push((self.importer.intern("symbol"), Attr::Str(symbol.to_string().into())));
+        }
+        if name.ends_with("PartitionedCall") && !name.ends_with(&node.op) {
+            attributes = vec![(self.importer.intern("f"), Attr::Symbol(self.importer.require_function(&node.op)))];
+        }
+        let mut referenced = None;
+        if let Some(first) = types.first_mut().filter(|_| facts.is_some_and(OpFacts::gives_reference)) {
+            let of_variable = resource == Some(Resource::Variable)
+                || operands.first().is_some_and(|operand| self.references.contains_key(operand));
+            referenced = of_variable.then_some(first.dtype);
+            if of_variable || resource.is_some() {
+                *first = Type::opaque(RESOURCE_TYPE);
+            }
+        }
+
+        let has_effect = resource.is_none() && facts.is_some_and(OpFacts::is_stateful);
+        let added =
+            b.foreign(Foreign { name, attributes: Attrs::from_iter(attributes), has_effect }, &operands, &[], types);
+        self.references.extend(referenced.map(|dtype| (b.results(added)[0], dtype)));
+        Ok(b.results(added).into())
+    }
+
+    fn cond(&mut self, b: &mut Builder, cond: &Cond, blocks: &[Block; 2]) -> Result<()> {
+        let predicate = self.read(b, cond.predicate)?;
+        let outputs_read = &self.reached.outputs_read;
+        // A `Merge` also tells which of its inputs it took.
+        let indexed = || cond.merges.iter().filter(|(merge, _)| outputs_read[*merge] > 1);
+        let mut branch = |side: usize| {
+            b.new_region([], |b, _| {
+                let mut results = self.block(b, &blocks[side])?;
+                results.extend(indexed().map(|(_, positions)| index(b, positions[side])));
+                Ok(results)
+            })
+        };
+        let regions = [branch(0)?, branch(1)?];
+        let results = self.structured(b, "tf.IfRegion", cond.merges[0].0, &[predicate], regions);
+        for (&(merge, _), &result) in cond.merges.iter().zip(&results) {
+            self.results[merge] = Values::from_slice(&[result]);
+        }
+        indexed().zip(&results[cond.merges.len()..]).for_each(|(&(merge, _), &index)| self.results[merge].push(index));
+        Ok(())
+    }
+
+    fn while_loop(&mut self, b: &mut Builder, found: &Loop, blocks: &[Block; 2]) -> Result<()> {
+        let initial: Values =
+            found.variables.iter().map(|variable| self.read(b, variable.initial)).collect::<Result<_>>()?;
+        let mut part = |block| {
+            b.new_region(general_types(b, &initial), |b, arguments| {
+                for (variable, &argument) in found.variables.iter().zip(arguments) {
+                    self.results[variable.merge] = Values::from_slice(&[argument]);
+                }
+                self.block(b, block)
+            })
+        };
+        let regions = [part(&blocks[0])?, part(&blocks[1])?];
+        let Some(first_exit) = found.first_exit() else { bail!("a loop has no exit") };
+        let results = self.structured(b, "tf.WhileRegion", first_exit, &initial, regions);
+        for (variable, &result) in found.variables.iter().zip(&results) {
+            variable.exits.iter().for_each(|&exit| self.results[exit] = Values::from_slice(&[result]));
+        }
+        Ok(())
+    }
+
+    /// Adds the op `name`, which stands for the node `id` and has the results of its last region.
+    fn structured(
+        &mut self,
+        b: &mut Builder,
+        name: &str,
+        id: NodeId,
+        operands: &[Value],
+        regions: [Region; 2],
+    ) -> Values {
+        let has_effect = regions.iter().flat_map(|&region| b.nodes(region)).any(|node| b.has_effect(node));
+        let types = general_types(b, b.yielded(regions[1]));
+        b.set_origin(self.origin(id));
+        let added = b.foreign(
+            Foreign { name: name.into(), attributes: Attrs::default(), has_effect },
+            operands,
+            &regions,
+            types,
+        );
+        b.results(added).into()
+    }
+}
+
+fn general_types(b: &Builder, values: &[Value]) -> Vec<Type> {
+    values.iter().map(|&value| Type { shape: Shape::Unranked, ..b.ty(value).clone() }).collect()
+}
+
+fn index(b: &mut Builder, position: usize) -> Value {
+    b.tensor(Tensor::scalar(position as i32))
+}
+
+/// A value that repeats many times is broadcast, so that a few bytes in the file stay a few bytes.
+fn constant(b: &mut Builder, constant: Constant) -> Result<Value> {
+    const MAX_WRITTEN_OUT: usize = 1024;
+    let (repeats, Constant { shape, leading }) = (constant.repeats(), &constant);
+    if repeats <= MAX_WRITTEN_OUT {
+        return Ok(b.tensor(constant.into_tensor()?));
+    }
+    ensure!(shape.iter().all(|&size| i32::try_from(size).is_ok()), "a constant of the shape {shape:?} is too large");
+    let last = b.tensor(leading.flat_slice(leading.len() - 1..leading.len())?.reshaped(&[])?);
+    if leading.len() == 1 {
+        return b.broadcast(last, &shape[..]);
+    }
+    let parts = [b.tensor(leading.clone()), b.broadcast(last, [repeats])?];
+    let flat = b.concat(&parts, 0)?;
+    b.reshape(flat, &shape[..])
+}

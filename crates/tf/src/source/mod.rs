@@ -1,0 +1,142 @@
+//! Finds the model that a path stands for, by what is there and not by its name.
+
+mod archive;
+mod kind;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use litemill_ir::{Error, Result};
+use litemill_tensor::MappedFile;
+use tempfile::TempDir;
+
+pub use archive::is_enclosed;
+pub use kind::{Encoding, FileKind, without_byte_order_mark};
+
+use crate::proto::{self, Described};
+
+pub const COPY_AGAIN: &str = "copy or download it again";
+const GRAPH_FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
+/// How many folders may wrap a model.
+const MAX_WRAPPERS: usize = 8;
+
+/// The file that holds a model's graph.
+pub struct Source {
+    pub path: PathBuf,
+    pub file: MappedFile,
+    pub kind: FileKind,
+    /// The folder that an archive was unpacked into.
+    pub unpacked: Option<TempDir>,
+}
+
+impl Source {
+    /// Looks into folders and archives, and returns whatever file stands for the model, of any kind.
+    pub fn find(path: &Path) -> Result<Self> {
+        let source = if path.is_dir() { Self::in_folder(path, path)? } else { Self::open(path.into())? };
+        if !matches!(source.kind, FileKind::Zip | FileKind::Gzip | FileKind::Tar) {
+            return Ok(source);
+        }
+        let folder = archive::unpack(&source.path, source.file.as_ref(), source.kind)?;
+        let inner = Self::in_folder(folder.path(), path)?;
+        Ok(Self { unpacked: Some(folder), ..inner })
+    }
+
+    fn open(path: PathBuf) -> Result<Self> {
+        let file = map(&path)?;
+        Ok(Self { kind: FileKind::of(file.as_ref()), path, file, unpacked: None })
+    }
+
+    /// `given` is the path that the user knows `folder` by.
+    fn in_folder(folder: &Path, given: &Path) -> Result<Self> {
+        let mut folder = folder.to_path_buf();
+        for _ in 0..MAX_WRAPPERS {
+            if let Some(graph) = GRAPH_FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file()) {
+                return Self::open(graph);
+            }
+            if folder.join("config.json").is_file() && folder.join("metadata.json").is_file() {
+                return Err(FileKind::Keras.refusal(given.display()));
+            }
+            let entries = visible_entries(&folder).map_err(|error| unreadable(&folder, &error))?;
+            let (folders, files): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| path.is_dir());
+            let version = |path: &&PathBuf| path.file_name()?.to_str()?.parse::<u64>().ok();
+            let newest = folders.iter().filter(|path| version(path).is_some()).max_by_key(version);
+            folder = match (newest, &folders[..], &files[..]) {
+                (Some(inner), ..) => inner.clone(),
+                (None, [], [only]) => return Self::open(only.clone()),
+                _ if files.iter().any(|file| file.extension().is_some_and(|extension| extension == "index")) => {
+                    return Err(FileKind::Checkpoint.refusal(given.display()));
+                }
+                (None, [inner], _) if !inner.ends_with("variables") => inner.clone(),
+                _ => break,
+            };
+        }
+        Err(Error::new(format!("{} holds no saved_model.pb", given.display()))
+            .help("give the folder that `tf.saved_model.save` or `model.export` wrote, or a frozen graph's file"))
+    }
+
+    /// The folder of the file.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    /// The file's content, as the message that its kind says it is.
+    pub fn decode<M: Described>(&self, encoding: Encoding) -> Result<M> {
+        let content = self.file.bytes();
+        let message = match encoding {
+            Encoding::Binary => proto::decode(&content),
+            Encoding::Text => proto::text::to_binary(without_byte_order_mark(&content), M::schema())
+                .and_then(|binary| proto::decode(&Bytes::from(binary))),
+        };
+        self.file.release(&content);
+        message.map_err(|error| match encoding {
+            Encoding::Binary if kind::is_truncated(&content) => truncated(&self.path),
+            _ => damaged(&self.path, &error.diagnostics()[0].message),
+        })
+    }
+}
+
+/// What `folder` holds, but for hidden files and what macOS adds to archives.
+fn visible_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    names.retain(|name| !name.as_encoded_bytes().starts_with(b".") && name != "__MACOSX");
+    names.sort();
+    Ok(names.iter().map(|name| folder.join(name)).collect())
+}
+
+/// Maps the regular file at `path`.
+pub fn map(path: &Path) -> Result<MappedFile> {
+    let mapped = fs::metadata(path).and_then(|metadata| match metadata.is_file() {
+        true => MappedFile::new(&File::open(path)?),
+        false => Err(io::Error::other("it is not a regular file")),
+    });
+    mapped.map_err(|error| unreadable(path, &error))
+}
+
+/// Maps a file of a model other than its graph, and refuses what was downloaded in its place.
+pub fn map_part(path: &Path) -> Result<MappedFile> {
+    /// Reading a large file's start to rule this out would only cost memory.
+    const MAX_POINTER_BYTES: usize = 1024;
+    if !path.exists() {
+        return Err(Error::new(format!("{} is missing", path.display()))
+            .help("copy the whole SavedModel folder, with its `variables` and `assets`"));
+    }
+    let file = map(path)?;
+    if file.as_ref().len() <= MAX_POINTER_BYTES && FileKind::of(file.as_ref()) == FileKind::LfsPointer {
+        return Err(FileKind::LfsPointer.refusal(path.display()));
+    }
+    Ok(file)
+}
+
+pub fn unreadable(path: &Path, error: &io::Error) -> Error {
+    Error::new(format!("cannot read {}: {error}", path.display())).help("check the path and its permissions")
+}
+
+pub fn truncated(path: &Path) -> Error {
+    Error::new(format!("{} is truncated", path.display())).help(COPY_AGAIN)
+}
+
+pub fn damaged(path: &Path, cause: &str) -> Error {
+    Error::new(format!("{} is damaged: {cause}", path.display())).help(COPY_AGAIN)
+}
