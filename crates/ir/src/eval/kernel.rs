@@ -118,7 +118,7 @@ fn exactly<T, const N: usize>(values: Vec<T>) -> Result<[T; N]> {
     values.try_into().map_err(|values: Vec<T>| Error::new(format!("expected {N} elements, found {}", values.len())))
 }
 
-fn natural(scalar: &Tensor) -> Result<usize> {
+pub(super) fn natural(scalar: &Tensor) -> Result<usize> {
     exactly(naturals(scalar)?).map(|[value]| value)
 }
 

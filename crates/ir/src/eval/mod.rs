@@ -1,6 +1,9 @@
 //! Computes values. The same kernels fold constants, transform weights and run whole functions.
 
 mod constant;
+mod interpreter;
 mod kernel;
+mod list;
 
+pub use interpreter::{Interpreter, Observer};
 pub use kernel::apply;

@@ -168,6 +168,12 @@ impl Graph {
         }
     }
 
+    /// Takes on trust the rank and the fixed sizes of `ty` that inference has left open in the type of `value`.
+    pub fn assume_type(&mut self, value: Value, ty: &Type) {
+        let fact = self.fact(value).clone();
+        self.set_fact(value, Fact { ty: fact.ty.completed_by(ty), ..fact });
+    }
+
     /// Records more precise knowledge of `value`, which its users will draw on when they are next visited.
     pub(crate) fn set_fact(&mut self, value: Value, fact: Fact) {
         let fact = Fact { ty: fact.ty.with_symbols(), ..fact };

@@ -1,0 +1,194 @@
+//! Writes a graph as text that parses back to the same graph.
+
+mod attribute;
+
+use itertools::Itertools;
+use litemill_ir::{Attr, AttrValue, Function, Graph, Name, Node, Op, Origin, Region, Role, Value};
+
+pub(crate) use attribute::type_name;
+use attribute::{quoted, word_or_quoted};
+
+use crate::spelling::{INIT, INPUTS, OUTPUTS, PURE, default_outputs, is_word, spell};
+
+/// What [`print`] shows.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct PrintOptions {
+    /// Follow each operator with the source node that it came from.
+    pub locations: bool,
+    /// Leave out the elements of large constants. The text can then be read, but not parsed.
+    pub elide_constants: bool,
+}
+
+/// The module as MLIR text.
+pub fn print(graph: &Graph, options: PrintOptions) -> String {
+    let names = vec![String::new(); graph.value_capacity()];
+    let mut printer = Printer { g: graph, options, text: String::new(), names, results: 0, arguments: 0 };
+    printer.module();
+    printer.text
+}
+
+struct Printer<'g> {
+    g: &'g Graph,
+    options: PrintOptions,
+    text: String,
+    /// By value.
+    names: Vec<String>,
+    /// How many names of each kind the current function has used.
+    results: usize,
+    arguments: usize,
+}
+
+impl Printer<'_> {
+    fn line(&mut self, depth: usize, text: &str) {
+        self.text.push('\n');
+        self.text.extend(std::iter::repeat_n("  ", depth));
+        self.text += text;
+    }
+
+    fn module(&mut self) {
+        self.text += "module {";
+        for (name, variable) in self.g.variables() {
+            let initial = self.suffix(variable.initial.iter().map(|initial| ("initial", initial.to_attr())));
+            self.line(1, &format!("mill.variable @{}{initial} : {}", word_or_quoted(name), type_name(&variable.ty)));
+        }
+        for (name, table) in self.g.tables() {
+            let contents = self.suffix([("keys", table.keys.to_attr()), ("values", table.values.to_attr())]);
+            self.line(1, &format!("mill.table @{}{contents}", word_or_quoted(name)));
+        }
+        self.g.functions().iter().for_each(|function| self.function(function));
+        self.line(0, "}\n");
+    }
+
+    fn function(&mut self, function: &Function) {
+        (self.results, self.arguments) = (0, 0);
+        let (arguments, results) = (self.g.arguments(function.body), self.g.yielded(function.body));
+        self.name_arguments(function.body);
+        let mut attributes = function.attributes.clone();
+        match &function.role {
+            Role::Entry { inputs, outputs } => {
+                let is_usable = |name: &Name| is_word(name) && !name.starts_with("arg");
+                if inputs.iter().all(is_usable) && inputs.iter().all_unique() {
+                    arguments
+                        .iter()
+                        .zip(inputs)
+                        .for_each(|(value, name)| self.names[value.index()] = format!("%{name}"));
+                } else if !arguments.iter().zip(inputs).all(|(value, name)| self.names[value.index()][1..] == **name) {
+                    attributes = attributes.with(INPUTS, inputs.to_attr());
+                }
+                if *outputs != default_outputs(results.len()) {
+                    attributes = attributes.with(OUTPUTS, outputs.to_attr());
+                }
+            }
+            Role::Init => attributes = attributes.with(INIT, Attr::Bool(true)),
+            Role::Internal => {}
+        }
+        let visibility = if function.is_entry() { "" } else { "private " };
+        let name = word_or_quoted(&function.name);
+        self.line(1, &format!("func.func {visibility}@{name}({})", self.declared(arguments)));
+        if !results.is_empty() {
+            self.text += &format!(" -> {}", self.result_types(results));
+        }
+        if !attributes.is_empty() {
+            self.text += &format!(" attributes {}", self.options.dictionary(&attributes));
+        }
+        self.text += " {";
+        self.g.nodes(function.body).for_each(|node| self.node(node, 2));
+        self.line(1, "}");
+    }
+
+    fn name_arguments(&mut self, region: Region) {
+        for argument in self.g.arguments(region) {
+            self.names[argument.index()] = format!("%arg{}", self.arguments);
+            self.arguments += 1;
+        }
+    }
+
+    /// Names the results of `node`, and gives what stands before its name.
+    fn name_results(&mut self, node: Node) -> String {
+        let (results, name) = (self.g.results(node), format!("%{}", self.results));
+        self.results += usize::from(!results.is_empty());
+        for (index, result) in results.iter().enumerate() {
+            self.names[result.index()] = if results.len() == 1 { name.clone() } else { format!("{name}#{index}") };
+        }
+        match results.len() {
+            0 => String::new(),
+            1 => format!("{name} = "),
+            count => format!("{name}:{count} = "),
+        }
+    }
+
+    fn node(&mut self, node: Node, depth: usize) {
+        let g = self.g;
+        let (operands, results) = (g.operands(node), g.results(node));
+        let assigned = self.name_results(node);
+        self.line(depth, &assigned);
+        let uses = operands.iter().map(|operand| &self.names[operand.index()]).join(", ");
+        let signature =
+            |printer: &Self| format!(" : ({}) -> {}", printer.types(operands), printer.result_types(results));
+        let (head, tail) = match g.op(node) {
+            Op::Const(op) => (format!("mill.const {}", self.options.dense(&op.value)), String::new()),
+            Op::Yield(_) => {
+                let name =
+                    if g.parent(node).and_then(|region| g.owner(region)).is_some() { "mill.yield" } else { "return" };
+                (name.into(), if uses.is_empty() { uses } else { format!(" {uses} : {}", self.types(operands)) })
+            }
+            Op::Call(op) => (format!("func.call @{}({uses})", word_or_quoted(&op.callee)), signature(self)),
+            Op::Foreign(op) => {
+                let own = op.attributes.iter().map(|(name, attr)| (&**name, attr.clone()));
+                let attributes = self.suffix(own.chain((!op.has_effect).then_some((PURE, Attr::Bool(true)))));
+                (format!("{}({uses})", quoted(op.name.as_bytes())), attributes + &signature(self))
+            }
+            op => {
+                let (name, attributes) = spell(op);
+                let types = if results.is_empty() { String::new() } else { format!(" : {}", self.types(results)) };
+                (format!("mill.{name}({uses})"), self.suffix(attributes) + &types)
+            }
+        };
+        self.text += &head;
+        self.regions(g.regions(node), depth);
+        self.text += &tail;
+        if self.options.locations {
+            self.text += &location(g.origin(node));
+        }
+    }
+
+    fn regions(&mut self, regions: &[Region], depth: usize) {
+        for (index, &region) in regions.iter().enumerate() {
+            self.text += if index == 0 { " ({" } else { ", {" };
+            self.name_arguments(region);
+            if let arguments @ [_, ..] = self.g.arguments(region) {
+                self.line(depth, &format!("^bb0({}):", self.declared(arguments)));
+            }
+            self.g.nodes(region).for_each(|node| self.node(node, depth + 1));
+            self.line(depth, if index + 1 == regions.len() { "})" } else { "}" });
+        }
+    }
+
+    /// A space and a dictionary, unless that is empty.
+    fn suffix<'n>(&self, attributes: impl IntoIterator<Item = (&'n str, Attr)>) -> String {
+        let attributes: litemill_ir::Attrs = attributes.into_iter().collect();
+        if attributes.is_empty() { String::new() } else { format!(" {}", self.options.dictionary(&attributes)) }
+    }
+
+    fn declared(&self, arguments: &[Value]) -> String {
+        arguments.iter().map(|&it| format!("{}: {}", self.names[it.index()], type_name(self.g.ty(it)))).join(", ")
+    }
+
+    fn types(&self, values: &[Value]) -> String {
+        values.iter().map(|&value| type_name(self.g.ty(value))).join(", ")
+    }
+
+    fn result_types(&self, values: &[Value]) -> String {
+        let types = self.types(values);
+        if values.len() == 1 && !types.starts_with('(') { types } else { format!("({types})") }
+    }
+}
+
+fn location(origin: &Origin) -> String {
+    let name = origin.function().map_or(origin.name().into(), |function| format!("{}@{function}", origin.name()));
+    match origin.op() {
+        _ if name.is_empty() => String::new(),
+        "" => format!(" loc({})", quoted(name.as_bytes())),
+        op => format!(" loc(fused[{}, {}])", quoted(format!("{op}:").as_bytes()), quoted(name.as_bytes())),
+    }
+}
