@@ -1,3 +1,30 @@
 //! The `litemill` command.
 
-fn main() {}
+mod convert;
+mod progress;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Converts TensorFlow models to .tflite files for the stock LiteRT runtime.
+#[derive(Parser)]
+#[command(name = "litemill", version)]
+enum Command {
+    Convert(convert::Convert),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Convert(command) => command.run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // With standard error closed, the exit status is all that is left to say.
+            let _ = writeln!(std::io::stderr(), "error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,1 +1,30 @@
-//! Converts TensorFlow models to .tflite files.
+//! Converts TensorFlow models to `.tflite` files for the stock LiteRT runtime, without TensorFlow.
+//!
+//! [`convert_to_file`] does what `litemill convert` does, and [`convert`] gives the file's bytes instead:
+//!
+//! ```
+//! # let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/digits");
+//! let options = litemill::Options { shapes: vec!["image=1,8,8,1".parse()?], ..Default::default() };
+//! let (bytes, summary) = litemill::convert(model, &options)?;
+//! assert_eq!(&bytes[4..8], b"TFL3");
+//! assert_eq!(summary.signatures[0].outputs[0].shape, Some(vec![Some(1), Some(10)]));
+//! # Ok::<(), litemill::Error>(())
+//! ```
+//!
+//! An [`Error`] lists every node that failed, each with its cause and the way out.
+
+mod convert;
+mod manager;
+mod options;
+mod output;
+mod pipeline;
+mod registry;
+mod summary;
+
+pub use convert::{Converter, convert, convert_to_file};
+pub use litemill_ir::{DType, Diagnostic, Error, Origin, Result, printable};
+pub use manager::Event;
+pub use options::{InputShape, Options};
+pub use output::default_output;
+pub use registry::{PASSES, Pass, rule_names};
+pub use summary::{Signature, Summary, TensorSpec};

@@ -1,0 +1,115 @@
+//! A whole conversion: read, compile, export, write.
+
+use std::path::Path;
+use std::thread;
+
+use litemill_ir::{Error, Graph, Result};
+use litemill_tflite::Plan;
+
+use crate::manager::{Event, Observer, PassManager};
+use crate::output::Output;
+use crate::{Options, Summary, pipeline};
+
+/// Converts `model`, and gives the bytes of the `.tflite` file.
+///
+/// `model` is a SavedModel or a frozen graph, in any of the forms that `litemill convert` takes.
+///
+/// # Errors
+/// If the model can't be read, or can't be converted faithfully.
+pub fn convert(model: impl AsRef<Path>, options: &Options) -> Result<(Vec<u8>, Summary)> {
+    Converter::new(options).to_bytes(model.as_ref())
+}
+
+/// Converts `model` into the file `output`, with little memory whatever its size.
+///
+/// # Errors
+/// As [`convert`], or if the file can't be written. Whatever was at `output` is then still there.
+pub fn convert_to_file(model: impl AsRef<Path>, output: impl AsRef<Path>, options: &Options) -> Result<Summary> {
+    Converter::new(options).to_file(model.as_ref(), output.as_ref())
+}
+
+/// A conversion that can report its progress.
+pub struct Converter<'a> {
+    options: &'a Options,
+    observer: Observer<'a>,
+}
+
+impl<'a> Converter<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self { options, observer: &|_| {} }
+    }
+
+    /// Tells `observer` of each step, from any thread.
+    pub fn observed_by(self, observer: &'a (dyn Fn(Event) + Sync)) -> Self {
+        Self { observer, ..self }
+    }
+
+    /// See [`convert`].
+    pub fn to_bytes(&self, model: &Path) -> Result<(Vec<u8>, Summary)> {
+        self.run(model, |plan| plan.to_vec())
+    }
+
+    /// See [`convert_to_file`].
+    pub fn to_file(&self, model: &Path, output: &Path) -> Result<Summary> {
+        let output = Output::new(output, model)?;
+        let progress = |done, total| (self.observer)(Event::Written { done, total });
+        let (written, summary) = self.run(model, |plan| output.write(plan, progress))?;
+        written.commit()?;
+        Ok(summary)
+    }
+
+    fn run<T>(&self, model: &Path, write: impl Fn(&Plan) -> Result<T>) -> Result<(T, Summary)> {
+        let mut manager = PassManager::new(self.options, self.observer)?;
+        let step = manager.start("read");
+        let litemill_tf::Model { graph, checksums } = read(model, self.options)?;
+        step.finish(&graph);
+        thread::scope(|scope| {
+            let verified = scope.spawn(|| checksums.verify());
+            let converted = compile_and_write(graph, &mut manager, write);
+            // Damaged weights may well be why a conversion failed, so they are reported first.
+            verified.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            converted
+        })
+    }
+}
+
+pub(crate) fn read(model: &Path, options: &Options) -> Result<litemill_tf::Model> {
+    let Options { inputs, outputs, shapes, signatures, tags, .. } = options.clone();
+    let shapes = shapes.into_iter().map(|shape| (shape.name, shape.sizes)).collect();
+    litemill_tf::read(model, &litemill_tf::Selection { inputs, outputs, shapes, signatures, tags })
+}
+
+fn compile_and_write<T>(
+    mut source: Graph,
+    manager: &mut PassManager,
+    write: impl Fn(&Plan) -> Result<T>,
+) -> Result<(T, Summary)> {
+    loop {
+        let mut graph = if manager.options.allow_flex { source.clone() } else { std::mem::take(&mut source) };
+        let planned = pipeline::compile(&mut graph, manager).and_then(|()| {
+            let step = manager.start("export");
+            litemill_tflite::export(&graph).inspect(|_| step.finish(&graph))
+        });
+        match planned {
+            Ok(plan) => {
+                let step = manager.start("write");
+                let written = write(&plan)?;
+                step.finish(&graph);
+                return Ok((written, Summary::new(&graph, &plan)));
+            }
+            Err(error) => keep_failed_nodes(manager, error)?,
+        }
+    }
+}
+
+/// That the runtime has no kernel for a node shows only once its source form is gone. With Flex allowed, this notes
+/// such nodes, so that the next attempt keeps them as they are; if there are no new ones, it fails with `error`.
+fn keep_failed_nodes(manager: &mut PassManager, error: Error) -> Result<()> {
+    let origins = error.diagnostics().iter().map(|diagnostic| &diagnostic.origin);
+    let new: Vec<_> = origins.filter(|origin| origin.is_known() && !manager.kept.contains(origin)).cloned().collect();
+    if !manager.options.allow_flex || new.is_empty() {
+        return Err(error);
+    }
+    manager.kept.extend(new);
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Puts the converted file in place without ever losing what was there.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use litemill_ir::{Error, Result};
+use litemill_tflite::Plan;
+use tempfile::NamedTempFile;
+
+const MODEL_EXTENSIONS: [&str; 5] = [".pb", ".pbtxt", ".zip", ".tar.gz", ".tgz"];
+
+/// The file that `model` converts to unless one is named: its name with `.tflite`, in the current folder.
+pub fn default_output(model: &Path) -> PathBuf {
+    // `.` and `saved_model.pb` say nothing, but their folder's name does.
+    let whole = fs::canonicalize(model).unwrap_or_else(|_| model.into());
+    let named = match model.file_name() {
+        Some(name) if !is_saved_model_file(model) => Some(name),
+        Some(_) => whole.parent().and_then(Path::file_name),
+        None => whole.file_name(),
+    };
+    let name = named.map_or("model".into(), |name| name.to_string_lossy());
+    let stem = MODEL_EXTENSIONS.iter().find_map(|extension| name.strip_suffix(extension)).unwrap_or(&name);
+    format!("{stem}.tflite").into()
+}
+
+fn is_saved_model_file(path: &Path) -> bool {
+    path.file_stem().is_some_and(|stem| stem == "saved_model")
+        && path.is_file()
+        && path.extension().is_some_and(|extension| extension == "pb" || extension == "pbtxt")
+}
+
+/// Where a converted file is to go.
+pub(crate) struct Output {
+    path: PathBuf,
+}
+
+/// A whole file that is not in its place yet. Dropping it leaves no trace.
+pub(crate) enum Written<'a> {
+    Beside(NamedTempFile, &'a Output),
+    /// For a device or a pipe, which can't be renamed over.
+    InMemory(Vec<u8>, &'a Output),
+}
+
+impl Output {
+    /// Refuses a `path` that is a folder, or part of `model`.
+    pub fn new(path: &Path, model: &Path) -> Result<Self> {
+        // Following links replaces the file that they lead to, as writing to them would.
+        let output =
+            Self { path: if path.is_file() { fs::canonicalize(path).unwrap_or(path.into()) } else { path.into() } };
+        if path.is_dir() {
+            return Err(output.failure("it is a folder").help("name a file with `-o`"));
+        }
+        if output.is_part_of(model) {
+            return Err(output.failure("it is part of the model being converted").help("name another file with `-o`"));
+        }
+        Ok(output)
+    }
+
+    fn is_part_of(&self, model: &Path) -> bool {
+        let Ok(model) = fs::canonicalize(model) else { return false };
+        let root = model.parent().filter(|_| is_saved_model_file(&model)).unwrap_or(&model);
+        let mut header = [0; 8];
+        let is_tflite = |header: &mut [u8]| {
+            File::open(&self.path).and_then(|mut file| file.read_exact(header)).is_ok() && header.ends_with(b"TFL3")
+        };
+        self.path == model || (self.path.is_file() && self.path.starts_with(root) && !is_tflite(&mut header))
+    }
+
+    pub fn write(&self, plan: &Plan, progress: impl Fn(u64, u64) + Sync) -> Result<Written<'_>> {
+        if self.path.exists() && !self.path.is_file() {
+            return Ok(Written::InMemory(plan.to_vec()?, self));
+        }
+        let file = self.temporary_file().map_err(|error| self.failure(error))?;
+        plan.write_to_file(file.as_file(), progress)?;
+        Ok(Written::Beside(file, self))
+    }
+
+    fn temporary_file(&self) -> io::Result<NamedTempFile> {
+        let folder = self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        // Created as any other file is, so that it gets the usual permissions and an error without its own name.
+        let file = tempfile::Builder::new().prefix(".litemill-").make_in(folder, |path| File::create_new(path))?;
+        if let Ok(earlier) = fs::metadata(&self.path) {
+            file.as_file().set_permissions(earlier.permissions())?;
+        }
+        Ok(file)
+    }
+
+    fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(format!("can't write {}: {cause}", self.path.display()))
+    }
+}
+
+impl Written<'_> {
+    pub fn commit(self) -> Result<()> {
+        match self {
+            Self::Beside(file, output) => {
+                file.persist(&output.path).map(drop).map_err(|error| output.failure(error.error))
+            }
+            Self::InMemory(bytes, output) => fs::write(&output.path, bytes).map_err(|error| output.failure(error)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_output_is_named_after_the_model() {
+        for (model, output) in [("a/net.pb", "net"), ("net.v2/", "net.v2"), ("net.tar.gz", "net"), ("a/net.zip", "net")]
+        {
+            assert_eq!(default_output(Path::new(model)), Path::new(&format!("{output}.tflite")));
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The order of the passes.
+
+use litemill_ir::{Graph, Result};
+
+use crate::manager::PassManager;
+
+/// Takes a graph as it was read to one that can be exported.
+pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    manager.run(graph, &["lower-tf"])?;
+    optimise(graph, manager)?;
+    manager.run(graph, &["legalise", "clean-up", "cse"])
+}
+
+/// Improves a graph of core operators, without regard to the runtime's limits.
+pub(crate) fn optimise(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    manager.run(graph, &["inline", "canonicalise", "cse", "recognise", "transposes", "fuse", "shapes", "cse"])
+}

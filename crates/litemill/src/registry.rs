@@ -1,0 +1,123 @@
+//! Every pass, by the name that `litemill opt` knows it by.
+
+use itertools::Itertools;
+use litemill_ir::rewrite::{OnFailure, Rewriter, Rule};
+use litemill_ir::{Error, Graph, Result};
+use litemill_passes::{canonicalise, cleanup, fuse, recognise};
+
+use crate::manager::PassManager;
+use crate::pipeline;
+
+/// A step that changes a graph.
+pub struct Pass {
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// The keys that it takes, as in `--name='key=value'`.
+    pub options: &'static [&'static str],
+    pub(crate) work: Work,
+}
+
+pub(crate) enum Work {
+    /// Optimising rules, applied together until none matches. Each can be turned off.
+    Rules(fn() -> Vec<Rule>),
+    /// An optimisation of the whole graph, which can be turned off as a rule can.
+    Optional(fn(&mut Graph) -> Result<()>),
+    Required(fn(&mut Graph, &mut PassManager) -> Result<()>),
+}
+
+const fn rules(name: &'static str, summary: &'static str, rules: fn() -> Vec<Rule>) -> Pass {
+    Pass { name, summary, options: &["disable"], work: Work::Rules(rules) }
+}
+
+const fn optional(name: &'static str, summary: &'static str, run: fn(&mut Graph) -> Result<()>) -> Pass {
+    Pass { name, summary, options: &[], work: Work::Optional(run) }
+}
+
+const fn required(
+    name: &'static str,
+    summary: &'static str,
+    options: &'static [&'static str],
+    run: fn(&mut Graph, &mut PassManager) -> Result<()>,
+) -> Pass {
+    Pass { name, summary, options, work: Work::Required(run) }
+}
+
+/// All passes.
+pub const PASSES: &[Pass] = &[
+    required(
+        "lower-tf",
+        "Lowers tf operators to core ones, and inlines calls",
+        &["allow-flex", "allow-custom-ops"],
+        lower_tf,
+    ),
+    rules("fold", "Folds constants and removes dead code, as every set of rules also does", Vec::new),
+    rules("canonicalise", "Simplifies arithmetic and layout", || canonicalise::rules().into()),
+    rules("recognise", "Finds activations and norms that are spelled out", || recognise::rules().into()),
+    rules("fuse", "Moves constants, padding and activations into layers, and canonicalises", || {
+        [fuse::rules(), canonicalise::rules()].concat()
+    }),
+    rules("clean-up", "Merges what legalising left, within the runtime's limits", || cleanup::rules().into()),
+    optional("cse", "Computes equal values once", litemill_passes::cse),
+    optional("transposes", "Moves transposes until they cancel", litemill_passes::transposes),
+    optional(
+        "shapes",
+        "Computes each run-time size once, from the earliest tensor that has it",
+        litemill_passes::shapes,
+    ),
+    required("inline", "Inlines calls and composites", &[], |graph, _| litemill_passes::inline(graph)),
+    optional("dce", "Removes dead code", |graph| {
+        graph.erase_all_dead();
+        Ok(())
+    }),
+    required("legalise", "Rewrites what LiteRT has no kernel for", &["demote-float64"], legalise),
+    required(
+        "optimise",
+        "Runs all that `convert` does between lowering and legalising",
+        &["disable"],
+        pipeline::optimise,
+    ),
+    required("compile", "Runs all that `convert` does between reading and writing", &["disable"], pipeline::compile),
+];
+
+fn lower_tf(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    let (allow_flex, allow_custom_ops) = (manager.options.allow_flex, manager.options.allow_custom_ops);
+    let kept = manager.kept.iter().cloned().collect();
+    litemill_tf::lower(graph, &litemill_tf::LowerOptions { allow_flex, allow_custom_ops, kept })
+}
+
+fn legalise(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    litemill_tflite::legalise(graph, litemill_tflite::Options { demote_float64: manager.options.demote_float64 })
+}
+
+impl Pass {
+    pub(crate) fn find(name: &str) -> Result<&'static Self> {
+        PASSES.iter().find(|pass| pass.name == name).ok_or_else(|| {
+            let names = PASSES.iter().map(|pass| pass.name).join(", ");
+            Error::new(format!("there is no pass `{name}`")).help(format!("the passes are {names}"))
+        })
+    }
+
+    pub(crate) fn run(&self, graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+        let options = &manager.options;
+        match self.work {
+            Work::Rules(rules) => {
+                let mut rules = rules();
+                rules.retain(|rule| options.disabled_rules.is_empty() || options.is_enabled(&rule.name()));
+                Rewriter::new(&rules, OnFailure::Skip).run(graph).map(drop)
+            }
+            Work::Optional(run) if options.is_enabled(self.name) => run(graph),
+            Work::Optional(_) => Ok(()),
+            Work::Required(run) => run(graph, manager),
+        }
+    }
+}
+
+/// The names that [`Options::disabled_rules`](crate::Options::disabled_rules) takes, sorted.
+pub fn rule_names() -> Vec<String> {
+    let names = |pass: &Pass| match pass.work {
+        Work::Rules(rules) => rules().iter().map(Rule::name).collect(),
+        Work::Optional(_) => vec![pass.name.into()],
+        Work::Required(_) => Vec::new(),
+    };
+    PASSES.iter().flat_map(names).sorted().dedup().collect()
+}

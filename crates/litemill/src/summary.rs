@@ -1,0 +1,87 @@
+//! What a conversion made.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+use litemill_ir::{DType, Dim, Graph, Name, Role, Value, printable};
+use litemill_tflite::Plan;
+
+/// The signatures, operators and size of a converted file. It prints as a few lines.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Summary {
+    /// The first is the file's default one.
+    pub signatures: Vec<Signature>,
+    /// How often each operator occurs, by builtin name or custom code.
+    pub operators: BTreeMap<String, usize>,
+    pub bytes: u64,
+    /// The oldest TensorFlow Lite release that has every operator version in the file.
+    pub min_runtime_version: String,
+}
+
+/// An entry point, with its inputs and outputs in the file's order.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Signature {
+    pub key: String,
+    pub inputs: Vec<TensorSpec>,
+    pub outputs: Vec<TensorSpec>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TensorSpec {
+    pub name: String,
+    pub dtype: DType,
+    /// `None` for an unknown rank, and within it for an open size.
+    pub shape: Option<Vec<Option<usize>>>,
+}
+
+impl Summary {
+    pub(crate) fn new(graph: &Graph, plan: &Plan) -> Self {
+        let specs = |names: &[Name], values: &[Value]| {
+            let spec = |(name, &value): (&Name, &Value)| TensorSpec {
+                name: name.to_string(),
+                dtype: graph.dtype(value),
+                shape: graph.dims(value).map(|dims| dims.iter().map(Dim::size).collect()),
+            };
+            names.iter().zip(values).map(spec).collect()
+        };
+        let signatures = graph.functions().iter().filter_map(|function| match &function.role {
+            Role::Entry { inputs, outputs } => Some(Signature {
+                key: function.name.to_string(),
+                inputs: specs(inputs, graph.arguments(function.body)),
+                outputs: specs(outputs, graph.yielded(function.body)),
+            }),
+            _ => None,
+        });
+        Self {
+            signatures: signatures.collect(),
+            operators: plan.operator_counts().clone(),
+            bytes: plan.size(),
+            min_runtime_version: plan.min_runtime_version().to_string(),
+        }
+    }
+}
+
+impl fmt::Display for TensorSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size = |size: &Option<usize>| size.map_or("?".into(), |size| size.to_string());
+        let shape = self.shape.as_ref().map_or("*".into(), |sizes| sizes.iter().map(size).join(","));
+        write!(f, "{}: {}[{shape}]", printable(&self.name), self.dtype)
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Signature { key, inputs, outputs } in &self.signatures {
+            writeln!(f, "{}({}) -> {}", printable(key), inputs.iter().format(", "), outputs.iter().format(", "))?;
+        }
+        let total: usize = self.operators.values().sum();
+        write!(f, "{total} operator{}", if total == 1 { "" } else { "s" })?;
+        let commonest_first = self.operators.iter().sorted_by_key(|&(_, count)| Reverse(count));
+        for (at, (name, count)) in commonest_first.enumerate() {
+            write!(f, "{} {count} {}", if at == 0 { ":" } else { "," }, printable(name))?;
+        }
+        Ok(())
+    }
+}
