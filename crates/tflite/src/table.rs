@@ -147,7 +147,7 @@ fn elementwise() -> Vec<Row> {
         float(B::EXP, 1, 7), float(B::LOG, 1, 14), float(B::SIN, 1, 9), float(B::COS, 1, 14),
         float(B::FLOOR, 1, 9), float(B::CEIL, 1, 14), float(B::ROUND, 1, 14),
         float(B::TANH, 1, 14), float(B::LOGISTIC, 1, 14), float(B::ELU, 1, 14), float(B::HARD_SWISH, 1, 15),
-        float(B::RELU, 1, 5), float(B::RELU6, 1, 5), float(B::RELU_N1_TO_1, 1, 5), float(B::RELU_0_TO_1, 2, 10),
+        float(B::RELU, 1, 5), float(B::RELU6, 1, 5), float(B::RELU_N1_TO_1, 1, 5),
         float(B::LEAKY_RELU, 1, 14), float(B::PRELU, 1, 8).rank(4), float(B::GELU, 2, 9),
         new(B::LOGICAL_NOT).on(&[Bool], v(1, 1, 11)),
         new(B::REAL).on(&[C64, C128], v(1, 2, 5)),

@@ -7,7 +7,7 @@ use crate::schema::BuiltinOperator as B;
 use crate::table::{Feature, Version, row};
 
 pub(crate) const WAY_OUT: &str = "`--allow-flex` keeps such nodes as TensorFlow operators, for a runtime with Flex";
-const DEMOTE: &str = "`--demote-float64` computes in float32 instead";
+pub(crate) const DEMOTE: &str = "`--demote-float64` computes in float32 instead";
 
 /// The builtin that computes `node`, or that it is brought into the form of, if there is one.
 pub(crate) fn builtin_of(g: &Graph, node: Node) -> Option<B> {
@@ -167,7 +167,6 @@ pub(crate) fn clamp_builtin(clamp: &Clamp) -> Option<B> {
         (0.0, f64::INFINITY) => Some(B::RELU),
         (0.0, 6.0) => Some(B::RELU6),
         (-1.0, 1.0) => Some(B::RELU_N1_TO_1),
-        (0.0, 1.0) => Some(B::RELU_0_TO_1),
         _ => None,
     }
 }

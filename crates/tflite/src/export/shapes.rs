@@ -1,6 +1,8 @@
 //! Reshapes, slices and splits, each in the form that takes fewest operators and that XNNPACK runs.
 
-use itertools::{Itertools, izip};
+use std::ops::Range;
+
+use itertools::Itertools;
 use litemill_ir::ops::*;
 use litemill_ir::{Dim, Graph, Result, Shape, Value, Values};
 
@@ -19,10 +21,10 @@ pub(crate) fn constant_shape(shape: &Shape) -> Option<Vec<i32>> {
     }
 }
 
-/// The rank in which elementwise `operands` broadcast, unless they are known to have one shape or have no known rank.
+/// The rank in which elementwise `operands` broadcast, as far as it is known, unless they have one shape.
 pub(crate) fn broadcast_rank(g: &Graph, operands: &[Value]) -> Option<usize> {
     let is_uniform = operands.iter().all(|&operand| g.same_shape(operand, operands[0]));
-    operands.iter().filter_map(|&operand| g.rank(operand)).max().filter(|_| !is_uniform)
+    operands.iter().map(|&operand| g.rank(operand).unwrap_or(1)).max().filter(|_| !is_uniform)
 }
 
 impl Draft<'_> {
@@ -78,47 +80,47 @@ impl Draft<'_> {
     }
 
     pub(super) fn slice(&mut self) -> BuiltinOptions {
-        let g = self.g;
+        let (g, x) = (self.g, self.value(0));
         let [begin, end, step] = [1, 2, 3].map(|slot| g.ints(self.value(slot)));
-        let is_forward = |axis: usize| step.as_ref().and_then(|step| step.get(axis)).is_some_and(|&step| step > 0);
-        let mask = |holds: &dyn Fn(usize) -> bool| {
-            (0..i32::BITS as usize - 1).filter(|&axis| holds(axis)).map(|axis| 1 << axis).sum()
-        };
-
+        let is_forward = |axis: &usize| step.as_ref().and_then(|step| step.get(*axis)).is_some_and(|&step| step > 0);
         let mut options = s::StridedSliceOptions::default();
-        if let Some((axes, result)) =
-            self.squeezed(self.results[0]).filter(|(axes, _)| axes.iter().copied().all(is_forward))
-        {
-            options.shrink_axis_mask = mask(&|axis| axes.contains(&axis));
+        if let Some((axes, result)) = self.squeezed(self.results[0]).filter(|(axes, _)| axes.iter().all(is_forward)) {
+            options.shrink_axis_mask = mask(axes);
             self.results[0] = result;
-        } else if let Some(operands) = self.block(begin.as_deref(), step.as_deref()) {
+            return options.into();
+        }
+        let is_block = step.is_some_and(|step| step.iter().all(|&step| step == 1));
+        let (Some(begin), Some(end), true) = (begin, end, is_block) else { return options.into() };
+
+        // XNNPACK runs such a slice without clamping its bounds, and takes an end of 0 for the end of the axis.
+        let Some(spans) =
+            (0..begin.len()).map(|axis| span(g.size(x, axis), begin[axis], end[axis])).collect::<Option<Vec<_>>>()
+        else {
+            // It leaves alone a slice with any bit in this mask, and the kernel reads only the bits of its axes.
+            options.shrink_axis_mask = mask([begin.len()]);
+            return options.into();
+        };
+        self.operands[1] = Operand::vector(spans.iter().map(|span| span.as_ref().map_or(0, |span| span.start)));
+        if spans.iter().all(Option::is_some) {
+            // Not with an open size, for which SLICE has a dynamic result that keeps XNNPACK from the whole model.
             self.builtin = B::SLICE;
-            self.operands.splice(1.., operands);
+            self.operands.splice(2.., [Operand::vector(spans.iter().flatten().map(|span| span.end - span.start))]);
             return BuiltinOptions::None;
         }
-
-        // Delegates read a bound that is left out only from the masks.
-        if let Some(end) = end {
-            let is_open = |axis: usize| is_forward(axis) && end.get(axis).is_some_and(|&end| end >= Slice::END);
-            options.end_mask = mask(&is_open);
-            let bound = |(axis, &end): (usize, &i64)| if is_open(axis) { 0 } else { end as i32 };
-            self.operands[2] = Operand::vector(end.iter().enumerate().map(bound));
-        }
+        self.operands[2] = Operand::vector(spans.iter().map(|span| span.as_ref().map_or(0, |span| span.end)));
+        options.end_mask = mask(spans.iter().positions(Option::is_none));
         options.into()
     }
+}
 
-    /// The start and the sizes of a slice with unit steps from a fixed shape. With an open size, SLICE would make its
-    /// result dynamic, and so keep XNNPACK from the whole model.
-    fn block(&self, begin: Option<&[i64]>, step: Option<&[i64]>) -> Option<[Operand; 2]> {
-        let (whole, part) = (self.g.sizes(self.value(0))?, self.g.sizes(self.results[0])?);
-        let start = |(&begin, &size): (&i64, &usize)| {
-            let size = size as i64;
-            (if begin < 0 { begin + size } else { begin }).clamp(0, size) as i32
-        };
-        let starts = izip!(begin?, &whole).map(start).collect_vec();
-        step?
-            .iter()
-            .all(|&step| step == 1)
-            .then(|| [Operand::vector(starts), Operand::vector(part.into_iter().map(int))])
-    }
+/// The elements that `begin:end` picks, if they are known not to be none: some of a fixed size, or all (`None`) of an
+/// open one.
+fn span(size: Option<usize>, begin: i64, end: i64) -> Option<Option<Range<i32>>> {
+    let Some(size) = size.map(|size| size as i64) else { return (begin == 0 && end >= Slice::END).then_some(None) };
+    let [start, end] = [begin, end].map(|bound| (if bound < 0 { bound + size } else { bound }).clamp(0, size) as i32);
+    (start < end).then_some(Some(start..end))
+}
+
+fn mask(axes: impl IntoIterator<Item = usize>) -> i32 {
+    axes.into_iter().fold(0, |mask, axis| mask | 1i32.unbounded_shl(axis as u32))
 }

@@ -1,13 +1,204 @@
-//! Convolutions and dense layers.
+//! Convolutions, transposed convolutions and matrix products.
 
+use itertools::{Itertools, izip};
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace};
-use litemill_ir::{Graph, Value, Values, require, rule};
+use litemill_ir::{Builder, Expr, Graph, Result, Value, Values, exprs, require, rule};
 
+use super::site::{Site, activated, pad_axis_with};
+use super::window::{Slide, named_padding, pad_image};
 use crate::export::layers::groups;
 
-pub(super) const RULES: &[Rule] =
-    &[rule!(filter_layout: Conv | ConvTranspose), rule!(bias_as_vector: Conv | ConvTranspose | Dense)];
+pub(super) const RULES: &[Rule] = &[
+    rule!(product_of_integers: MatMul | Dense),
+    rule!(conv_without_window: Conv),
+    rule!(conv_tap_by_tap: Conv),
+    rule!(conv_with_explicit_padding: Conv),
+    rule!(dilated_conv_transpose: ConvTranspose),
+    rule!(conv_transpose_with_explicit_padding: ConvTranspose),
+    rule!(conv_transpose_as_conv: ConvTranspose),
+    rule!(conv_in_one_dimension: Conv | ConvTranspose),
+    rule!(filter_layout: Conv | ConvTranspose),
+    rule!(bias_as_vector: Conv | ConvTranspose | Dense),
+];
+
+/// Multiplies every row with every column, and sums.
+fn product_of_integers(g: &Graph, root: Value) -> Option<Edit> {
+    require!(g.dtype(root).is_integer());
+    let node = g.node_of(root)?;
+    let (matmul, operands) = (g.op(node).get::<MatMul>().cloned(), Values::from(g.operands(node)));
+    replace(move |b| {
+        let (mut x, mut y) = (operands[0], operands[1]);
+        let (x_rank, y_rank) = (b.known_rank(x)?, b.known_rank(y)?);
+        if let Some(MatMul { transpose_x, transpose_y }) = matmul {
+            x = b.move_axis(x, x_rank - 1 - usize::from(transpose_x), x_rank - 1)?;
+            y = b.move_axis(y, y_rank - 2 + usize::from(transpose_y), y_rank - 1)?;
+            y = b.expand_dims(y, [y_rank - 2])?;
+        }
+        let rows = b.expand_dims(x, [x_rank - 1])?;
+        let products = b.emit(rows * y)?;
+        let sums = b.reduce(Reduction::Sum, products, [b.known_rank(products)? - 1], false)?;
+        operands.get(2).map_or(Ok(sums), |&bias| b.emit(sums + bias))
+    })
+}
+
+fn slides(g: &Graph, w: Value, layout: FilterLayout, strides: &[usize], dilations: &[usize]) -> Result<Vec<Slide>> {
+    let slide = |(axis, &stride, &dilation)| Ok(Slide { size: g.known_size(w, axis)?, stride, dilation });
+    izip!(layout.window_axes(strides.len() + 2), strides, dilations).map(slide).collect()
+}
+
+fn biased(b: &mut Builder, x: Value, bias: Value, activation: Activation) -> Result<Value> {
+    if b.splat(bias) == Some(0.0) {
+        activated(b, x, activation)
+    } else {
+        b.apply(Binary { function: BinaryFn::Add, activation }, &[x, bias])
+    }
+}
+
+/// With no spatial axis, each group is a matrix product.
+fn conv_without_window(g: &Graph, root: Value) -> Option<Edit> {
+    let (conv, [x, w, bias]) = g.def::<Conv>(root)?;
+    require!(conv.strides.is_empty());
+    let Conv { layout, activation, .. } = *conv;
+    replace(move |b| {
+        let w = b.transpose(w, layout.permutation_to(FilterLayout::OutWindowIn, 2))?;
+        let groups = x.size(1).floor_div(w.size(1));
+        let rows = b.reshape(x, exprs![x.size(0), groups.clone(), 1, w.size(1)])?;
+        let matrices = b.reshape(w, [groups.clone(), w.size(0).floor_div(groups), w.size(1)])?;
+        let products = b.apply(MatMul { transpose_x: false, transpose_y: true }, &[rows, matrices])?;
+        let products = b.reshape(products, [x.size(0), w.size(0)])?;
+        biased(b, products, bias, activation)
+    })
+}
+
+/// A convolution with no builtin is a sum of ones over one axis less, which take that axis for part of the batch.
+fn conv_tap_by_tap(g: &Graph, root: Value) -> Option<Edit> {
+    let (conv, [x, w, bias]) = g.def::<Conv>(root)?;
+    let count = conv.strides.len();
+    let is_grouped = groups(g, conv, x, w).is_some_and(|groups| groups > 1);
+    require!(g.dtype(x).is_integer() || count > 3 || count == 3 && is_grouped);
+    let conv = conv.clone();
+    replace(move |b| {
+        let slide = slides(b, w, conv.layout, &conv.strides, &conv.dilations)?[0];
+        let (x, zero) = (b.with_rank(x, count + 2)?, b.zero(b.dtype(x))?);
+        let amounts = slide.amounts(b, &conv.padding, 0, x.size(1));
+        let padded = pad_axis_with(b, x, 1, amounts, zero)?;
+        let w = b.transpose(w, conv.layout.permutation_to(FilterLayout::WindowInOut, count + 2))?;
+        let inner = Conv {
+            layout: FilterLayout::WindowInOut,
+            strides: conv.strides[1..].to_vec(),
+            dilations: conv.dilations[1..].to_vec(),
+            padding: match conv.padding {
+                Padding::Explicit(amounts) => Padding::Explicit(amounts[1..].to_vec()),
+                named => named,
+            },
+            activation: Activation::None,
+        };
+        let taps = slide.taps(b, padded, 1)?;
+        let (leading, sizes) = ([x.size(0), taps[0].size(1)], b.size_exprs(x)?);
+        let shape = b.vector([&[x.size(0) * taps[0].size(1)], &sizes[2..]].concat())?;
+        let mut terms = Vec::new();
+        for (position, tap) in taps.into_iter().enumerate() {
+            let operands = [b.reshape(tap, shape)?, b.element(w, position)?, zero];
+            terms.push(b.apply(inner.clone(), &operands)?);
+        }
+        let sum = terms[1..].iter().try_fold(terms[0], |sum, &term| b.emit(sum + term))?;
+        let sum = biased(b, sum, bias, conv.activation)?;
+        b.reshape(sum, [&leading, &b.size_exprs(sum)?[1..]].concat())
+    })
+}
+
+fn conv_with_explicit_padding(g: &Graph, root: Value) -> Option<Edit> {
+    let (conv, [x, w, bias]) = g.def::<Conv>(root)?;
+    let Padding::Explicit(amounts) = conv.padding.clone() else { return None };
+    let slides = slides(g, w, conv.layout, &conv.strides, &conv.dilations).ok();
+    let named = slides.and_then(|slides| named_padding(&amounts, &slides, |axis| g.size(x, axis + 1)));
+    let conv = conv.clone();
+    replace(move |b| {
+        let zero = b.zero(b.dtype(x))?;
+        let x = if named.is_some() { x } else { pad_image(b, x, &amounts, zero)? };
+        b.apply(Conv { padding: named.unwrap_or(Padding::Valid), ..conv }, &[x, w, bias])
+    })
+}
+
+/// The gaps go into the filter, as zeros.
+fn dilated_conv_transpose(g: &Graph, root: Value) -> Option<Edit> {
+    let (conv, [x, w, bias, shape]) = g.def::<ConvTranspose>(root)?;
+    require!(conv.dilations.iter().any(|&dilation| dilation > 1));
+    let (conv, count) = (conv.clone(), conv.strides.len());
+    replace(move |b| {
+        let mut factors = vec![1; count + 2];
+        factors[conv.layout.window_axes(count + 2)].copy_from_slice(&conv.dilations);
+        let zero = b.zero(b.dtype(w))?;
+        let w = b.apply(Dilate { factors }, &[w, zero])?;
+        b.apply(ConvTranspose { dilations: vec![1; count], ..conv }, &[x, w, bias, shape])
+    })
+}
+
+/// Makes the result with its padding, and cuts that off.
+fn conv_transpose_with_explicit_padding(g: &Graph, root: Value) -> Option<Edit> {
+    let (conv, [x, w, bias, shape]) = g.def::<ConvTranspose>(root)?;
+    let Padding::Explicit(amounts) = conv.padding.clone() else { return None };
+    let slides = slides(g, w, conv.layout, &conv.strides, &conv.dilations).ok();
+    let named = slides.and_then(|slides| named_padding(&amounts, &slides, |axis| g.size(root, axis + 1)));
+    let conv = conv.clone();
+    replace(move |b| {
+        if let Some(padding) = named {
+            return b.apply(ConvTranspose { padding, ..conv }, &[x, w, bias, shape]);
+        }
+        let amounts = [&[[0, 0]], &amounts[..], &[[0, 0]]].concat();
+        let added = b.vector(amounts.iter().map(|[before, after]| before + after).collect_vec())?;
+        let shape = b.emit(shape + added)?;
+        let padded = b.apply(ConvTranspose { padding: Padding::Valid, ..conv }, &[x, w, bias, shape])?;
+        let bounds = |&[before, after]: &[usize; 2]| (before, if after == 0 { Slice::END } else { -(after as i64) });
+        let (begin, end): (Vec<_>, Vec<_>) = amounts.iter().map(bounds).unzip();
+        b.slice(padded, begin, end, vec![1; amounts.len()])
+    })
+}
+
+/// Where there is no builtin, the mirrored filter slides over the input with gaps for its strides.
+fn conv_transpose_as_conv(g: &Graph, root: Value) -> Option<Edit> {
+    let (conv, [x, w, bias, shape]) = g.def::<ConvTranspose>(root)?;
+    let count = conv.strides.len();
+    require!(g.dtype(x).is_integer() || !(1..=3).contains(&count));
+    let ConvTranspose { layout, strides, dilations, padding, activation } = conv.clone();
+    replace(move |b| {
+        let zero = b.zero(b.dtype(x))?;
+        let mut x = b.apply(Dilate { factors: [&[1], &strides[..], &[1]].concat() }, &[x, zero])?;
+        for (axis, slide) in slides(b, w, layout, &strides, &dilations)?.into_iter().enumerate() {
+            let length = b.element(shape, axis + 1)?;
+            let [cut, _] = slide.amounts(b, &padding, axis, length.into());
+            let amounts = [Expr::from(slide.extent() - 1) - cut.clone(), length + cut - x.size(axis + 1)];
+            x = pad_axis_with(b, x, axis + 1, amounts, zero)?;
+        }
+        let w = b.reverse(w, layout.window_axes(count + 2))?;
+        b.apply(Conv { layout, strides: vec![1; count], dilations, padding: Padding::Valid, activation }, &[x, w, bias])
+    })
+}
+
+/// A line is an image with a height of one.
+fn conv_in_one_dimension(g: &Graph, root: Value) -> Option<Edit> {
+    let mut site = Site::of(g, root)?;
+    let (Op::Conv(Conv { layout, strides, dilations, .. })
+    | Op::ConvTranspose(ConvTranspose { layout, strides, dilations, .. })) = &mut site.op
+    else {
+        return None;
+    };
+    require!(strides.len() == 1);
+    strides.insert(0, 1);
+    dilations.insert(0, 1);
+    let height = layout.window_axes(4).start;
+    replace(move |b| {
+        site.operands[0] = b.expand_dims(site.operands[0], [1])?;
+        site.operands[1] = b.expand_dims(site.operands[1], [height])?;
+        if let Some(shape) = site.operands.get_mut(3) {
+            let sizes = exprs![b.element(*shape, 0)?, 1, b.element(*shape, 1)?, b.element(*shape, 2)?];
+            *shape = b.vector(sizes)?;
+        }
+        let image = site.build(b)?[0];
+        b.squeeze(image, [1])
+    })
+}
 
 /// Gives a filter the order of axes that its builtin wants.
 fn filter_layout(g: &Graph, root: Value) -> Option<Edit> {

@@ -1,6 +1,19 @@
 //! Rewrites core operators into other core operators, until the runtime has a kernel for each.
+//!
+//! A rule takes one step, and may leave operators that other rules take further. Each asks the
+//! [table](crate::table) what the runtime accepts.
 
 mod convolution;
+mod elementwise;
+mod empty;
+mod floats;
+mod integers;
+mod layout;
+mod ranks;
+mod reduce;
+mod site;
+mod types;
+mod window;
 
 use litemill_ir::rewrite::{OnFailure, Rewriter, Rule};
 use litemill_ir::{Graph, Result};
@@ -12,10 +25,26 @@ pub struct Options {
     pub demote_float64: bool,
 }
 
-/// The rules, in the order in which they are tried on a node.
-const RULE_SETS: &[&[Rule]] = &[convolution::RULES];
+/// The rules, in the order in which they are tried on a node. Types come before forms, so that a decomposition is
+/// cast once and not at each of its steps.
+const RULE_SETS: &[&[Rule]] = &[
+    empty::RULES,
+    elementwise::ACTIVATION_RULES,
+    types::RULES,
+    integers::RULES,
+    elementwise::RULES,
+    layout::RULES,
+    reduce::RULES,
+    window::RULES,
+    convolution::RULES,
+    ranks::RULES,
+];
 
-/// Brings `graph` within the runtime's limits. What no rule can mend is left for [`export`](crate::export) to report.
-pub fn legalise(graph: &mut Graph, _options: Options) -> Result<()> {
+/// Brings `graph` within the runtime's limits. What no rule can mend is left for [`export`](crate::export()) to report.
+///
+/// # Errors
+/// Lists the nodes whose rule lacks something, such as a rank, and the float64 ones that float32 could change.
+pub fn legalise(graph: &mut Graph, options: Options) -> Result<()> {
+    floats::compute_in_float32(graph, options.demote_float64)?;
     Rewriter::new(RULE_SETS.iter().copied().flatten(), OnFailure::Report).run(graph).map(drop)
 }

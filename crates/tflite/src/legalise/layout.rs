@@ -1,0 +1,179 @@
+//! Operators that arrange elements in ways, or in types, that no builtin does.
+
+use itertools::Itertools;
+use litemill_ir::ops::*;
+use litemill_ir::rewrite::{Edit, Rule, replace, replace_all};
+use litemill_ir::{Builder, DType, Expr, Graph, Result, Value, exprs, require, rule};
+
+use super::site::{Site, only_moves, pad_axis_with, product};
+use crate::export::kernel::{builtin_of, data_slots};
+use crate::export::select::is_image_with_blocks;
+use crate::export::shapes::constant_shape;
+use crate::schema::BuiltinOperator as B;
+use crate::table::row;
+
+pub(super) const RULES: &[Rule] = &[
+    rule!(unit_axes_as_reshape: ExpandDims | Squeeze),
+    rule!(pack_of_one: Pack),
+    rule!(update_of_scalar: UpdateSlice),
+    rule!(block_of_open_shape: DynamicSlice),
+    rule!(reverse_adjacent_axes: Reverse),
+    rule!(dilate_by_padding: Dilate),
+    rule!(general_space_to_batch: SpaceToBatch | BatchToSpace),
+    rule!(select_whole_strings: Select),
+    rule!(move_by_positions),
+];
+
+/// EXPAND_DIMS adds one axis, and not to strings; SQUEEZE has a highest rank.
+fn unit_axes_as_reshape(g: &Graph, root: Value) -> Option<Edit> {
+    let node = g.node_of(root)?;
+    let x = g.operands(node)[0];
+    require!(constant_shape(g.shape(root)).is_none());
+    match g.op(node).clone() {
+        Op::Squeeze(Squeeze { axes }) => {
+            let rank = g.rank(x).filter(|&rank| rank > row(B::SQUEEZE).max_rank)?;
+            replace(move |b| {
+                b.reshape(x, (0..rank).filter(|axis| !axes.contains(axis)).map(|axis| x.size(axis)).collect_vec())
+            })
+        }
+        Op::ExpandDims(ExpandDims { axes }) if !row(B::EXPAND_DIMS).accepts(g.dtype(x)) => replace(move |b| {
+            let mut sizes = b.size_exprs(x)?;
+            axes.iter().for_each(|&axis| sizes.insert(axis, Expr::Int(1)));
+            b.reshape(x, sizes)
+        }),
+        Op::ExpandDims(ExpandDims { axes }) if axes.len() > 1 => {
+            replace(move |b| axes.iter().try_fold(x, |x, &axis| b.expand_dims(x, [axis])))
+        }
+        _ => None,
+    }
+}
+
+/// It works for strings too, and XNNPACK runs it.
+fn pack_of_one(g: &Graph, root: Value) -> Option<Edit> {
+    let (&Pack { axis }, parts) = g.def::<Pack>(root)?;
+    let &[part] = &parts[..] else { return None };
+    require!(g.dtype(part) != DType::I32);
+    replace(move |b| b.expand_dims(part, [axis]))
+}
+
+fn update_of_scalar(g: &Graph, root: Value) -> Option<Edit> {
+    let (_, [x, update, _]) = g.def::<UpdateSlice>(root)?;
+    require!(g.rank(x) == Some(0));
+    replace(move |_| Ok(update))
+}
+
+/// SLICE would give a dynamic result, which keeps XNNPACK from the whole model.
+fn block_of_open_shape(g: &Graph, root: Value) -> Option<Edit> {
+    let (_, [x, begin, size]) = g.def::<DynamicSlice>(root)?;
+    require!(g.sizes(root).is_none());
+    let (begin, size) = (g.ints(begin)?, g.ints(size)?);
+    let end = |(begin, &size): (&i64, &i64)| if size == -1 { Slice::END } else { begin.saturating_add(size) };
+    let end = begin.iter().zip(&size).map(end).collect_vec();
+    replace(move |b| b.slice(x, begin, end, vec![1; size.len()]))
+}
+
+fn reverse_adjacent_axes(g: &Graph, root: Value) -> Option<Edit> {
+    let (reverse, [x]) = g.def::<Reverse>(root)?;
+    let runs = reverse.axes.chunk_by(|a, b| a + 1 == *b).map(<[usize]>::to_vec).collect_vec();
+    require!(runs.len() > 1);
+    replace(move |b| runs.into_iter().try_fold(x, |x, run| b.reverse(x, run)))
+}
+
+/// Each element is followed by its gap, and the last gap is cut off. The DILATE builtin is recent and slow.
+fn dilate_by_padding(g: &Graph, root: Value) -> Option<Edit> {
+    let (dilate, [x, value]) = g.def::<Dilate>(root)?;
+    let factors = dilate.factors.clone();
+    replace(move |b| {
+        let mut x = b.with_rank(x, factors.len())?;
+        let mut sizes = b.size_exprs(x)?;
+        for (axis, factor) in factors.into_iter().enumerate().filter(|&(_, factor)| factor > 1) {
+            let (before, size, after) = (product(&sizes[..axis]), sizes[axis].clone(), product(&sizes[axis + 1..]));
+            x = b.reshape(x, exprs![before.clone(), size.clone(), 1, after.clone()])?;
+            x = pad_axis_with(b, x, 2, [0, factor - 1].map(Expr::from), value)?;
+            x = b.reshape(x, [before, size * factor, after])?;
+            x = b.slice_axis(x, 1, 0, 1 - factor as i64, 1)?;
+            sizes[axis] = x.size(1);
+        }
+        b.reshape(x, sizes)
+    })
+}
+
+fn general_space_to_batch(g: &Graph, root: Value) -> Option<Edit> {
+    let node = g.node_of(root)?;
+    require!(!is_image_with_blocks(g, node));
+    let ([x, block, amounts], kind) = (g.operands(node).try_into().ok()?, g.kind(node));
+    replace(move |b| {
+        let (mut blocks, mut margins) = (Vec::new(), Vec::new());
+        for axis in 0..b.known_size(block, 0)? {
+            let row = b.element(amounts, axis)?;
+            blocks.push(int32_element(b, block, axis)?);
+            margins.push([int32_element(b, row, 0)?, int32_element(b, row, 1)?]);
+        }
+        if kind == OpKind::SpaceToBatch {
+            space_to_batch(b, x, &blocks, margins)
+        } else {
+            batch_to_space(b, x, &blocks, margins)
+        }
+    })
+}
+
+fn int32_element(b: &mut Builder, vector: Value, index: usize) -> Result<Expr> {
+    let element = b.element(vector, index)?;
+    Ok(b.splat(element).map_or(element.cast(DType::I32), |number| Expr::Int(number as i64)))
+}
+
+fn space_to_batch(b: &mut Builder, x: Value, blocks: &[Expr], margins: Vec<[Expr; 2]>) -> Result<Value> {
+    let (count, mut amounts) = (blocks.len(), vec![[0, 0].map(Expr::from); b.known_rank(x)?]);
+    amounts.splice(1..=count, margins);
+    let zero = b.zero(b.dtype(x))?;
+    let x = b.pad(x, amounts, zero)?;
+    let sizes = b.size_exprs(x)?;
+    let (batch, rest) = (sizes[0].clone(), &sizes[count + 1..]);
+    let tiles = sizes[1..].iter().zip(blocks).map(|(size, block)| size.clone().floor_div(block.clone())).collect_vec();
+    let cut = [batch.clone()].into_iter().chain(tiles.iter().interleave(blocks).cloned()).chain([product(rest)]);
+    let x = b.reshape(x, cut.collect_vec())?;
+    let order = (0..count).map(|axis| 2 * axis + 2).chain([0]).chain((0..=count).map(|axis| 2 * axis + 1));
+    let x = b.transpose(x, order)?;
+    b.reshape(x, [&[batch * product(blocks)], &tiles[..], rest].concat())
+}
+
+fn batch_to_space(b: &mut Builder, x: Value, blocks: &[Expr], margins: Vec<[Expr; 2]>) -> Result<Value> {
+    let (count, sizes) = (blocks.len(), b.size_exprs(x)?);
+    let (batch, (tiles, rest)) = ([sizes[0].clone().floor_div(product(blocks))], sizes[1..].split_at(count));
+    let x = b.reshape(x, [blocks, &batch, tiles, &[product(rest)]].concat())?;
+    let order = [count].into_iter().chain((0..count).flat_map(|axis| [count + 1 + axis, axis])).chain([2 * count + 1]);
+    let x = b.transpose(x, order)?;
+    let whole = tiles.iter().zip(blocks).map(|(tile, block)| tile.clone() * block.clone()).collect_vec();
+    let x = b.reshape(x, [&batch, &whole[..], rest].concat())?;
+    let (mut begin, mut end) = (vec![Expr::Int(0); sizes.len()], vec![Expr::Int(Slice::END); sizes.len()]);
+    for (axis, ([before, after], size)) in margins.into_iter().zip(whole).enumerate() {
+        (begin[axis + 1], end[axis + 1]) = (before, size - after);
+    }
+    b.slice(x, begin, end, vec![1; sizes.len()])
+}
+
+/// No builtin takes strings from two tensors, but a branch can pick one of the two.
+fn select_whole_strings(g: &Graph, root: Value) -> Option<Edit> {
+    let (_, [condition, x, y]) = g.def::<Select>(root)?;
+    require!(g.dtype(x) == DType::Str && g.rank(condition) == Some(0) && g.same_shape(x, y));
+    replace_all(move |b| b.if_else(condition, |_, holds| Ok([if holds { x } else { y }].into_iter().collect())))
+}
+
+/// Where no type can carry the data, the operator moves the elements' positions, which then pick the elements.
+fn move_by_positions(g: &Graph, root: Value) -> Option<Edit> {
+    let node = g.node_of(root)?;
+    let (dtype, kind) = (g.dtype(root), g.kind(node));
+    require!(matches!(dtype, DType::Str | DType::F64 | DType::I64 | DType::U64 | DType::C64) && only_moves(g.op(node)));
+    let adds_elements = matches!(kind, OpKind::Pad | OpKind::SpaceToBatch | OpKind::Concat | OpKind::Pack);
+    require!(data_slots(g, node) == (0..1) && !adds_elements);
+    let is_string_matrix = kind == OpKind::Gather && dtype == DType::Str && g.rank(g.operands(node)[0]) != Some(1);
+    require!(is_string_matrix || !row(builtin_of(g, node)?).accepts(dtype));
+    let mut site = Site::of(g, root)?;
+    replace_all(move |b| {
+        let x = site.operands[0];
+        let flat = b.reshape(x, [-1])?;
+        let positions = b.iota(flat.size(0))?;
+        site.operands[0] = b.reshape_like(positions, x)?;
+        site.build(b)?.into_iter().map(|moved| b.gather(flat, moved, 0)).collect()
+    })
+}

@@ -1,0 +1,131 @@
+//! What the rules share.
+
+use litemill_ir::ops::*;
+use litemill_ir::{Builder, DType, Expr, Graph, Result, Tensor, Value, Values};
+
+/// A copy of a node, which an edit can change and build again.
+pub(super) struct Site {
+    pub op: Op,
+    pub operands: Values,
+}
+
+impl Site {
+    pub fn of(g: &Graph, root: Value) -> Option<Self> {
+        let node = g.node_of(root)?;
+        Some(Self { op: g.op(node).clone(), operands: g.operands(node).into() })
+    }
+
+    pub fn build(self, b: &mut Builder) -> Result<Values> {
+        b.apply_many(self.op, &self.operands)
+    }
+}
+
+pub(super) fn activated(b: &mut Builder, x: Value, activation: Activation) -> Result<Value> {
+    let (min, max) = activation.bounds();
+    match b.dtype(x).integer_range() {
+        _ if activation.is_none() => Ok(x),
+        Some((least, _)) => {
+            let x = x.maximum(min.max(least as f64));
+            b.emit(if max.is_finite() { x.minimum(max) } else { x })
+        }
+        None => b.emit(x.clamped(min, max)),
+    }
+}
+
+/// The operator that joins two elements in `reduction`; for a mean, that of its sum.
+pub(super) fn combiner(reduction: Reduction) -> BinaryFn {
+    match reduction {
+        Reduction::Sum | Reduction::Mean => BinaryFn::Add,
+        Reduction::Prod => BinaryFn::Mul,
+        Reduction::Max => BinaryFn::Max,
+        Reduction::Min => BinaryFn::Min,
+        Reduction::All => BinaryFn::And,
+        Reduction::Any => BinaryFn::Or,
+    }
+}
+
+/// The scalar that `reduction` makes of no elements.
+pub(super) fn neutral(b: &mut Builder, reduction: Reduction, dtype: DType) -> Result<Value> {
+    let integer = match (reduction, dtype.integer_range()) {
+        (Reduction::Max, Some((least, _))) => least,
+        (Reduction::Min, Some((_, greatest))) => greatest,
+        (Reduction::Max, None) => return b.scalar(dtype, f64::NEG_INFINITY),
+        (Reduction::Min, None) => return b.scalar(dtype, f64::INFINITY),
+        (Reduction::Mean, None) => return b.scalar(dtype, f64::NAN),
+        (Reduction::Prod | Reduction::All, _) => 1,
+        (Reduction::Sum | Reduction::Mean | Reduction::Any, _) => 0,
+    };
+    Ok(b.tensor(Tensor::from_i64s(dtype, &[], [integer as i64])?))
+}
+
+/// `x` with the scalar `value` before and after one axis.
+pub(super) fn pad_axis_with(
+    b: &mut Builder,
+    x: Value,
+    axis: usize,
+    [before, after]: [Expr; 2],
+    value: Value,
+) -> Result<Value> {
+    let (before, after) = (b.on_axis(x, axis, before, 0)?, b.on_axis(x, axis, after, 0)?);
+    b.pad(x, before.into_iter().zip(after).map(<[Expr; 2]>::from), value)
+}
+
+pub(super) fn product(sizes: &[Expr]) -> Expr {
+    Expr::product(sizes.iter().cloned())
+}
+
+/// Whether every integer or boolean of type `narrow` is one of type `wide`.
+pub(super) fn holds(wide: DType, narrow: DType) -> bool {
+    let narrow = if narrow == DType::Bool { Some((0, 1)) } else { narrow.integer_range() };
+    matches!((wide.integer_range(), narrow), (Some(wide), Some(narrow)) if wide.0 <= narrow.0 && narrow.1 <= wide.1)
+}
+
+/// Whether each element of the integer `x` is known to be an int32.
+pub(super) fn fits_int32(g: &Graph, x: Value) -> bool {
+    let is_small =
+        |tensor: &Tensor| tensor.to_i64s().is_ok_and(|all| all.into_iter().all(|n| i32::try_from(n).is_ok()));
+    holds(DType::I32, g.dtype(x))
+        || g.def::<Cast>(x).is_some_and(|(_, [source])| holds(DType::I32, g.dtype(source)))
+        || g.def::<ArgReduce>(x).is_some()
+        || g.dtype(x) == DType::I64 && g.constant(x).is_some_and(is_small)
+}
+
+/// The integer `x` as int32, taken from before the cast that widened it if there is one.
+pub(super) fn as_int32(b: &mut Builder, x: Value) -> Result<Value> {
+    let source = b.def::<Cast>(x).map(|(_, [source])| source).filter(|&source| holds(b.dtype(x), b.dtype(source)));
+    b.cast(source.unwrap_or(x), DType::I32)
+}
+
+/// Whether `kind` only picks and arranges its data, so that any type of the same size or wider can carry it.
+pub(super) fn only_moves(op: &Op) -> bool {
+    use OpKind::*;
+    op.kind().is_reshape()
+        || matches!(op, Op::Resize(resize) if resize.interpolation == Interpolation::Nearest)
+        || matches!(
+            op.kind(),
+            Select
+                | Transpose
+                | DynamicTranspose
+                | Broadcast
+                | Tile
+                | Concat
+                | Split
+                | Pack
+                | Slice
+                | DynamicSlice
+                | UpdateSlice
+                | Pad
+                | MirrorPad
+                | Dilate
+                | Reverse
+                | ReverseSequence
+                | SpaceToBatch
+                | BatchToSpace
+                | SpaceToDepth
+                | DepthToSpace
+                | Gather
+                | GatherNd
+                | OneHot
+                | SetDiag
+        )
+}
