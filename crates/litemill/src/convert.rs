@@ -8,6 +8,7 @@ use litemill_tflite::Plan;
 
 use crate::manager::{Event, Observer, PassManager};
 use crate::output::Output;
+use crate::read::{Model, read};
 use crate::{Options, Summary, pipeline};
 
 /// Converts `model`, and gives the bytes of the `.tflite` file.
@@ -61,22 +62,16 @@ impl<'a> Converter<'a> {
     fn run<T>(&self, model: &Path, write: impl Fn(&Plan) -> Result<T>) -> Result<(T, Summary)> {
         let mut manager = PassManager::new(self.options, self.observer)?;
         let step = manager.start("read");
-        let litemill_tf::Model { graph, checksums } = read(model, self.options)?;
-        step.finish(&graph);
+        let Model { graph, check, .. } = &mut read(model, self.options)?;
+        step.finish(graph);
         thread::scope(|scope| {
-            let verified = scope.spawn(|| checksums.verify());
-            let converted = compile_and_write(graph, &mut manager, write);
+            let verified = scope.spawn(check);
+            let converted = compile_and_write(std::mem::take(graph), &mut manager, write);
             // Damaged weights may well be why a conversion failed, so they are reported first.
             verified.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
             converted
         })
     }
-}
-
-pub(crate) fn read(model: &Path, options: &Options) -> Result<litemill_tf::Model> {
-    let Options { inputs, outputs, shapes, signatures, tags, .. } = options.clone();
-    let shapes = shapes.into_iter().map(|shape| (shape.name, shape.sizes)).collect();
-    litemill_tf::read(model, &litemill_tf::Selection { inputs, outputs, shapes, signatures, tags })
 }
 
 fn compile_and_write<T>(

@@ -18,6 +18,7 @@ mod manager;
 mod options;
 mod output;
 mod pipeline;
+mod read;
 mod registry;
 mod summary;
 

@@ -1,6 +1,6 @@
 //! Reads TensorFlow's SavedModels and frozen graphs, and lowers their operators to the core ones.
 //!
-//! [`read`] finds the model, chooses its signatures and imports what they need, with one `Foreign` operator named
+//! [`read`] chooses a model's signatures and imports what they need, with one `Foreign` operator named
 //! `tf.<Op>` for each node. Weights stay mapped, and are not read.
 
 mod bundle;
@@ -13,9 +13,6 @@ mod proto;
 mod registry;
 mod restore;
 mod signature;
-mod source;
-
-use std::path::Path;
 
 pub use bundle::Checksums;
 use litemill_ir::{Graph, Result, bail};
@@ -24,37 +21,20 @@ pub use lower::{LowerOptions, Lowering, lower, lowerings};
 use bundle::Checkpoint;
 use dataflow::{Body, Port};
 use import::Importer;
+use litemill_source::{Selection, Source};
 use model::Definition;
 use restore::Restored;
-use source::Source;
-
-/// Which part of a model to read. Whatever is left empty takes its default.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Selection {
-    /// Names of a signature's inputs or of the graph's tensors (`node` or `node:1`), in the order wanted.
-    pub inputs: Vec<String>,
-    /// Likewise for the outputs.
-    pub outputs: Vec<String>,
-    /// The shapes of inputs, by name, with `None` for a size that stays open.
-    pub shapes: Vec<(String, Vec<Option<usize>>)>,
-    /// The keys of a SavedModel's signatures; all by default.
-    pub signatures: Vec<String>,
-    /// The tags of a SavedModel's graph; `serve` by default.
-    pub tags: Vec<String>,
-}
 
 /// A model that has been read.
 pub struct Model {
     pub graph: Graph,
-    /// These must be verified before the result of a conversion is trusted. They also keep the files of an archive
-    /// unpacked, so they must outlive the lowering, which reads assets.
+    /// These must be verified before the result of a conversion is trusted.
     pub checksums: Checksums,
 }
 
-/// Reads the SavedModel or frozen graph at `path`: a file, a folder, a folder of numbered versions, or an archive.
-pub fn read(path: &Path, selection: &Selection) -> Result<Model> {
-    let source = Source::find(path)?;
-    let mut definition = Definition::read(&source, &selection.tags)?;
+/// Reads the SavedModel or frozen graph in `source`, which must outlive the lowering, since that reads assets.
+pub fn read(source: &Source, selection: &Selection) -> Result<Model> {
+    let mut definition = Definition::read(source, &selection.tags)?;
     let mut checkpoint = Checkpoint::of(source.folder());
     let restored = restored(&definition)?;
     if definition.saved.as_ref().is_some_and(|saved| saved.signatures().next().is_none()) {
@@ -64,7 +44,7 @@ pub fn read(path: &Path, selection: &Selection) -> Result<Model> {
     let signatures = signature::select(&definition, &main, selection)?;
     let graph = Importer::new(&definition, &main, &restored, &mut checkpoint, source.folder())?.import(signatures)?;
     source.file.release(source.file.as_ref());
-    Ok(Model { graph, checksums: checkpoint.into_checksums(source.unpacked) })
+    Ok(Model { graph, checksums: checkpoint.into_checksums() })
 }
 
 fn restored(definition: &Definition) -> Result<Restored> {

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use litemill_ir::{Error, Result};
 
 use crate::library::Library;
-use crate::proto::{self, AssetFileDef, CollectionDef, GraphDef, MetaGraphDef, NodeDef, SavedModel};
-use crate::source::{FileKind, Source};
+use crate::proto::{self, AssetFileDef, CollectionDef, Described, GraphDef, MetaGraphDef, NodeDef, SavedModel};
+use litemill_source::{Encoding, FileKind, Source, damaged, is_truncated, truncated, without_byte_order_mark};
 
 /// Not a signature, but the way in which TensorFlow 2 names the init op.
 const INIT_SIGNATURE: &str = "__saved_model_init_op";
@@ -28,9 +28,9 @@ impl Definition {
             FileKind::GraphDef(_) if !tags.is_empty() => {
                 return Err(Error::new("a frozen graph has no tags").help("leave out --tags"));
             }
-            FileKind::GraphDef(encoding) => (source.decode(encoding)?, None),
+            FileKind::GraphDef(encoding) => (decode(source, encoding)?, None),
             FileKind::SavedModel(encoding) => {
-                let saved = with_tags(source.decode(encoding)?, tags)?;
+                let saved = with_tags(decode(source, encoding)?, tags)?;
                 (proto::decode(&saved.graph_def).map_err(|error| error.context(source.path.display()))?, Some(saved))
             }
             other => return Err(other.refusal(source.path.display())),
@@ -53,7 +53,7 @@ fn with_tags(model: SavedModel, tags: &[String]) -> Result<MetaGraphDef> {
     let wanted = if tags.is_empty() { "serve".into() } else { as_set(tags) };
     let present = model.meta_graphs.iter().map(|graph| format!("`{}`", tags_of(graph))).join(", ");
     model.meta_graphs.into_iter().find(|graph| tags_of(graph) == wanted).ok_or_else(|| match present.is_empty() {
-        true => Error::new("the SavedModel holds no graph").help(crate::source::COPY_AGAIN),
+        true => Error::new("the SavedModel holds no graph").help(litemill_source::COPY_AGAIN),
         false => Error::new(format!("the SavedModel has no graph with the tags `{wanted}`"))
             .help(format!("choose one with --tags: {present}")),
     })
@@ -82,4 +82,19 @@ impl MetaGraphDef {
         let entry = self.collection_def.iter().find(|entry| entry.key == key);
         entry.map_or(Ok(CollectionDef::default()), |entry| proto::decode(&entry.value))
     }
+}
+
+/// The file's content, as the message that its kind says it is.
+fn decode<M: Described>(source: &Source, encoding: Encoding) -> Result<M> {
+    let content = source.file.bytes();
+    let message = match encoding {
+        Encoding::Binary => proto::decode(&content),
+        Encoding::Text => proto::text::to_binary(without_byte_order_mark(&content), M::schema())
+            .and_then(|binary| proto::decode(&Bytes::from(binary))),
+    };
+    source.file.release(&content);
+    message.map_err(|error| match encoding {
+        Encoding::Binary if is_truncated(&content) => truncated(&source.path),
+        _ => damaged(&source.path, &error.diagnostics()[0].message),
+    })
 }

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crc_fast::{CrcAlgorithm, Digest};
 use litemill_ir::{Error, Result};
-use tempfile::TempDir;
 
-use crate::source;
+use litemill_source as source;
 
 /// Small enough to stay in the processor's cache between being read and being summed.
 const CHUNK_BYTES: usize = 128 << 10;
@@ -19,8 +18,6 @@ const CHUNK_BYTES: usize = 128 << 10;
 pub struct Checksums {
     /// For each file, its runs by offset and size.
     files: BTreeMap<PathBuf, BTreeMap<(usize, usize), Expected>>,
-    /// The folder of an unpacked archive, which is removed when this is dropped.
-    _unpacked: Option<TempDir>,
 }
 
 #[derive(Debug)]
@@ -30,10 +27,6 @@ struct Expected {
 }
 
 impl Checksums {
-    pub(super) fn keeping(self, unpacked: Option<TempDir>) -> Self {
-        Self { _unpacked: unpacked, ..self }
-    }
-
     pub(super) fn expect(&mut self, path: &Path, run: (usize, usize), key: &str, checksum: u32) {
         self.files.entry(path.into()).or_default().insert(run, Expected { key: key.into(), checksum });
     }

@@ -8,10 +8,8 @@ use prost::encoding::decode_varint;
 use rustc_hash::FxHashMap;
 
 use super::checksums::masked;
-use crate::source;
+use litemill_source::{self as source, CHECKPOINT_INDEX_MAGIC as MAGIC};
 
-/// The last bytes of every index.
-pub const MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
 const FOOTER_BYTES: usize = 48;
 /// Keys share prefixes, so without a limit a small file could spell out gigabytes of them.
 const MAX_KEY_BYTES: usize = 4096;

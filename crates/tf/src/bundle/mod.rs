@@ -11,14 +11,12 @@ use bytes::Bytes;
 use litemill_ir::{Error, Result};
 use litemill_tensor::{DType, MappedFile, Sizes, Tensor};
 use rustc_hash::FxHashMap;
-use tempfile::TempDir;
 
 pub use checksums::Checksums;
-pub use index::MAGIC as INDEX_MAGIC;
 use slices::Block;
 
 use crate::proto::{self, BundleEntryProto, BundleHeaderProto, data_type};
-use crate::source;
+use litemill_source as source;
 
 /// The advice when a graph and its checkpoint disagree.
 pub const MISMATCHED: &str = "the `variables` folder may be another model's; copy or export the whole SavedModel again";
@@ -44,9 +42,9 @@ impl Checkpoint {
         }
     }
 
-    /// The checksums of all that was read. They take charge of the folder that the model was `unpacked` into.
-    pub fn into_checksums(self, unpacked: Option<TempDir>) -> Checksums {
-        self.bundle.map(|bundle| bundle.checksums).unwrap_or_default().keeping(unpacked)
+    /// The checksums of all that was read.
+    pub fn into_checksums(self) -> Checksums {
+        self.bundle.map(|bundle| bundle.checksums).unwrap_or_default()
     }
 }
 

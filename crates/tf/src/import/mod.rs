@@ -21,7 +21,7 @@ use crate::proto::NodeDef;
 use crate::registry::OpFacts;
 use crate::restore::Restored;
 use crate::signature::Signature;
-use crate::source;
+use litemill_source as source;
 
 const INIT_FUNCTION: &str = "__saved_model_init_op";
 

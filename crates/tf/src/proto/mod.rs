@@ -16,7 +16,7 @@ pub use tensor::{Constant, constant, sizes, split_strings, string_lengths};
 /// Decodes a message, whose byte fields stay slices of `bytes`.
 pub fn decode<M: Described>(bytes: &Bytes) -> Result<M> {
     M::decode(bytes.clone()).map_err(|_| {
-        Error::new(format!("the file holds a corrupt {}", M::schema().name)).help(crate::source::COPY_AGAIN)
+        Error::new(format!("the file holds a corrupt {}", M::schema().name)).help(litemill_source::COPY_AGAIN)
     })
 }
 

@@ -16,11 +16,6 @@ pub fn to_binary(text: &[u8], schema: &'static Schema) -> Result<Vec<u8>> {
     Ok(binary)
 }
 
-/// The name of the first field in `text`.
-pub fn first_field(text: &[u8]) -> &str {
-    Parser { text, position: 0 }.word()
-}
-
 struct Parser<'a> {
     text: &'a [u8],
     position: usize,

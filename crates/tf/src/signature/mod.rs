@@ -10,11 +10,11 @@ use litemill_ir::{Error, Result, Shape, Type, bail, ensure};
 pub use call::add_call_signature;
 use names::{listed, natural_key, near};
 
-use crate::Selection;
 use crate::dataflow::{Body, Port};
 use crate::import::{result_types, shape};
 use crate::model::Definition;
 use crate::proto::{MetaGraphDef, NodeDef, SignatureEntry, TensorInfoEntry};
+use litemill_source::Selection;
 
 const DEFAULT_KEY: &str = "serving_default";
 

@@ -2,21 +2,22 @@
 
 mod archive;
 mod kind;
+mod selection;
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
+use litemill_ir::tensor::MappedFile;
 use litemill_ir::{Error, Result};
-use litemill_tensor::MappedFile;
 use tempfile::TempDir;
 
 pub use archive::is_enclosed;
-pub use kind::{Encoding, FileKind, without_byte_order_mark};
+pub use kind::{CHECKPOINT_INDEX_MAGIC, Encoding, FileKind, is_truncated, without_byte_order_mark};
 
-use crate::proto::{self, Described};
+pub use selection::Selection;
 
+/// The way out for a damaged file.
 pub const COPY_AGAIN: &str = "copy or download it again";
 const GRAPH_FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
 /// How many folders may wrap a model.
@@ -27,8 +28,8 @@ pub struct Source {
     pub path: PathBuf,
     pub file: MappedFile,
     pub kind: FileKind,
-    /// The folder that an archive was unpacked into.
-    pub unpacked: Option<TempDir>,
+    /// The folder that an archive was unpacked into, which is removed when this is dropped.
+    _unpacked: Option<TempDir>,
 }
 
 impl Source {
@@ -40,12 +41,12 @@ impl Source {
         }
         let folder = archive::unpack(&source.path, source.file.as_ref(), source.kind)?;
         let inner = Self::in_folder(folder.path(), path)?;
-        Ok(Self { unpacked: Some(folder), ..inner })
+        Ok(Self { _unpacked: Some(folder), ..inner })
     }
 
     fn open(path: PathBuf) -> Result<Self> {
         let file = map(&path)?;
-        Ok(Self { kind: FileKind::of(file.as_ref()), path, file, unpacked: None })
+        Ok(Self { kind: FileKind::of(file.as_ref()), path, file, _unpacked: None })
     }
 
     /// `given` is the path that the user knows `folder` by.
@@ -79,21 +80,6 @@ impl Source {
     /// The folder of the file.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
-    }
-
-    /// The file's content, as the message that its kind says it is.
-    pub fn decode<M: Described>(&self, encoding: Encoding) -> Result<M> {
-        let content = self.file.bytes();
-        let message = match encoding {
-            Encoding::Binary => proto::decode(&content),
-            Encoding::Text => proto::text::to_binary(without_byte_order_mark(&content), M::schema())
-                .and_then(|binary| proto::decode(&Bytes::from(binary))),
-        };
-        self.file.release(&content);
-        message.map_err(|error| match encoding {
-            Encoding::Binary if kind::is_truncated(&content) => truncated(&self.path),
-            _ => damaged(&self.path, &error.diagnostics()[0].message),
-        })
     }
 }
 

@@ -3,7 +3,8 @@
 use litemill_ir::Error;
 use prost::encoding::{WireType, decode_key, decode_varint};
 
-use crate::proto::text;
+/// The last bytes of every checkpoint's index.
+pub const CHECKPOINT_INDEX_MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
 
 /// How far into a file its kind is looked for, unless it is a protocol buffer.
 const HEAD_BYTES: usize = 4096;
@@ -54,7 +55,7 @@ impl FileKind {
             _ if head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) => {
                 Self::of_text(content)
             }
-            _ if content.ends_with(&crate::bundle::INDEX_MAGIC) => Self::Checkpoint,
+            _ if content.ends_with(&CHECKPOINT_INDEX_MAGIC) => Self::Checkpoint,
             [b'\r', b'\n', ..] => Self::ChangedLineEndings,
             [0x08 | 0x0a | 0x12 | 0x22, ..] => Self::of_protocol_buffer(content),
             _ if head.get(257..262) == Some(b"ustar") => Self::Tar,
@@ -64,7 +65,7 @@ impl FileKind {
 
     fn of_text(content: &[u8]) -> Self {
         let start = content.trim_ascii_start();
-        match (text::first_field(content), start.first()) {
+        match (first_word(content), start.first()) {
             (_, None) => Self::Empty,
             _ if start.starts_with(b"version https://git-lfs") => Self::LfsPointer,
             ("node" | "library" | "versions" | "version", _) => Self::GraphDef(Encoding::Text),
@@ -124,6 +125,14 @@ impl FileKind {
         };
         Error::new(format!("{name} is {what}")).help(help)
     }
+}
+
+/// The first name in `text` that is not in a `#` comment, or the `//` that begins a comment in MLIR.
+fn first_word(text: &[u8]) -> &str {
+    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
+    let line = lines.find(|line| line.first().is_some_and(|&first| first != b'#')).unwrap_or_default();
+    let length = line.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(byte)).count();
+    if line.starts_with(b"//") { "//" } else { str::from_utf8(&line[..length]).unwrap_or_default() }
 }
 
 pub fn without_byte_order_mark(text: &[u8]) -> &[u8] {

@@ -1,0 +1,34 @@
+//! Hands a model to the reader of its format.
+
+use std::path::Path;
+
+use litemill_ir::{Graph, Result};
+use litemill_source::{FileKind, Selection, Source};
+
+use crate::Options;
+
+/// A model in its source dialect.
+pub(crate) struct Model {
+    pub graph: Graph,
+    /// Checks the weights against their checksums. Reading does not, so that it can be done beside other work.
+    pub check: Box<dyn Fn() -> Result<()> + Send + Sync>,
+    /// Keeps an archive's files unpacked.
+    _source: Source,
+}
+
+pub(crate) fn read(path: &Path, options: &Options) -> Result<Model> {
+    let (source, selection) = (Source::find(path)?, selection(options));
+    match source.kind {
+        FileKind::SavedModel(_) | FileKind::GraphDef(_) => {
+            let litemill_tf::Model { graph, checksums } = litemill_tf::read(&source, &selection)?;
+            Ok(Model { graph, check: Box::new(move || checksums.verify()), _source: source })
+        }
+        other => Err(other.refusal(source.path.display())),
+    }
+}
+
+fn selection(options: &Options) -> Selection {
+    let Options { inputs, outputs, shapes, signatures, tags, .. } = options.clone();
+    let shapes = shapes.into_iter().map(|shape| (shape.name, shape.sizes)).collect();
+    Selection { inputs, outputs, shapes, signatures, tags }
+}
