@@ -9,6 +9,7 @@ mod import;
 mod library;
 mod lower;
 mod model;
+mod node_def;
 mod proto;
 mod registry;
 mod restore;

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use litemill_ir::{Attrs, Builder, Function, Graph, Name, Region, Result, Role, Type, Values, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use attributes::{result_types, shape};
+pub use attributes::{RESOURCE_TYPE, result_types, shape};
 use nodes::Emitter;
 
 use crate::bundle::Checkpoint;

@@ -6,14 +6,19 @@
 mod arithmetic;
 mod context;
 mod control;
+mod escape;
 mod indexing;
 mod layers;
 mod layout;
+mod optimisers;
 mod reductions;
 mod report;
 mod slices;
+mod state;
 mod table;
+mod tables;
 mod variables;
+mod vocabulary;
 mod windows;
 
 use litemill_ir::ops::Foreign;
@@ -57,12 +62,17 @@ pub fn lower(graph: &mut Graph, options: &LowerOptions) -> Result<()> {
         calls: Vec::new(),
         failures: FxHashMap::default(),
         node_limit: graph.node_capacity() + MAX_NODES,
-        variables: variables::Variables::default(),
+        state: state::State::default(),
     };
+    lowerer.initialise(graph)?;
     // Variables count as constants until a write shows otherwise, which calls for another round.
     let bodies = loop {
-        let bodies = entries.iter().map(|entry| lowerer.detached(graph, entry.body)).collect::<Result<Vec<_>>>()?;
-        if lowerer.variables.settle() {
+        let bodies = entries.iter().map(|entry| {
+            lowerer.state.begin_signature();
+            lowerer.detached(graph, entry.body)
+        });
+        let bodies = bodies.collect::<Result<Vec<_>>>()?;
+        if lowerer.state.settle() {
             break bodies;
         }
         bodies.into_iter().for_each(|body| graph.clear_region(body));
@@ -72,7 +82,7 @@ pub fn lower(graph: &mut Graph, options: &LowerOptions) -> Result<()> {
     }
     graph.retain_functions(|function| function.is_entry());
     graph.erase_all_dead();
-    lowerer.variables.drop_constants(graph);
+    lowerer.state.drop_constants(graph);
     report::remaining_failures(graph, lowerer.failures)
 }
 
@@ -84,7 +94,7 @@ struct Lowerer<'a> {
     /// Why each node that stayed foreign did.
     failures: FxHashMap<Node, Error>,
     node_limit: usize,
-    variables: variables::Variables,
+    state: state::State,
 }
 
 impl Translate for Lowerer<'_> {
@@ -102,9 +112,15 @@ impl Translate for Lowerer<'_> {
             }
             _ => return self.copy(b, node, operands),
         };
-        b.attempt(|b| self.lower_node(b, node, &foreign, operands)).or_else(|error| {
+        let lowered = match !self.options.kept.is_empty() && self.options.kept.contains(b.origin(node)) {
+            true => Err(Error::new("the runtime has no kernel for it")),
+            false => b.attempt(|b| self.lower_node(b, node, &foreign, operands)),
+        };
+        lowered.or_else(|cause| self.escape(b, node, &foreign, operands, cause)).or_else(|error| {
+            let error = error.at(b.origin(node));
+            self.state.note_failure(b, operands, &error);
             let kept = b.foreign(foreign, operands, &[], b.general_types(b.results(node)));
-            self.failures.insert(kept, error.at(b.origin(node)));
+            self.failures.insert(kept, error);
             Ok(b.results(kept).into())
         })
     }
@@ -113,15 +129,7 @@ impl Translate for Lowerer<'_> {
 impl Lowerer<'_> {
     fn lower_node(&mut self, b: &mut Builder, node: Node, op: &Foreign, operands: &[Value]) -> Result<Values> {
         let lowering = table::find(&op.name).ok_or_else(report::no_lowering)?;
-        ensure!(
-            self.options.kept.is_empty() || !self.options.kept.contains(b.origin(node)),
-            "the runtime has no kernel for it"
-        );
-        let mut operands = Values::from(operands);
-        for operand in operands.iter_mut().skip(lowering.reference_operands) {
-            *operand = self.variables.dereference(b, *operand)?;
-        }
-        let mut results = lowering.apply(&mut context::Cx::new(b.reborrow(), self, node, op, operands))?;
+        let mut results = lowering.apply(&mut context::Cx::new(b.reborrow(), self, node, op, operands.into()))?;
         let needed = b.results(node).len();
         ensure!(results.len() >= needed, "it has {} outputs, but output {} is used", results.len(), needed - 1);
         results.truncate(needed);
@@ -135,7 +143,8 @@ impl Lowerer<'_> {
         ensure!(self.calls.len() < MAX_CALL_DEPTH, "calls are nested more than {MAX_CALL_DEPTH} deep");
         let body = b.function(name)?.body;
         self.calls.push(name.clone());
-        let results = self.region(b, body, arguments);
+        let results =
+            self.implemented(b, name, arguments).transpose().unwrap_or_else(|| self.region(b, body, arguments));
         self.calls.pop();
         results
     }

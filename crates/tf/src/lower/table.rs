@@ -11,11 +11,14 @@ use super::*;
 const FAMILIES: &[&[Lowering]] = &[
     arithmetic::LOWERINGS,
     control::LOWERINGS,
+    escape::LOWERINGS,
     indexing::LOWERINGS,
     layers::LOWERINGS,
     layout::LOWERINGS,
+    optimisers::LOWERINGS,
     reductions::LOWERINGS,
     slices::LOWERINGS,
+    tables::LOWERINGS,
     variables::LOWERINGS,
     windows::LOWERINGS,
 ];
@@ -28,8 +31,6 @@ pub struct Lowering {
     pub form: &'static str,
     /// What it refuses, if anything.
     pub limits: &'static str,
-    /// How many leading operands may be references to variables. All others are read first.
-    pub(super) reference_operands: usize,
     lower: Lower,
 }
 
@@ -41,12 +42,12 @@ enum Lower {
 
 /// A row for operators with one output. Spaces separate their `names`.
 pub(super) const fn op(names: &'static str, form: &'static str, lower: fn(&mut Cx) -> Result<Value>) -> Lowering {
-    Lowering { names, form, limits: "", reference_operands: 0, lower: Lower::One(lower) }
+    Lowering { names, form, limits: "", lower: Lower::One(lower) }
 }
 
 /// A row for operators with any other number of outputs.
 pub(super) const fn op_many(names: &'static str, form: &'static str, lower: fn(&mut Cx) -> Result<Values>) -> Lowering {
-    Lowering { names, form, limits: "", reference_operands: 0, lower: Lower::Many(lower) }
+    Lowering { names, form, limits: "", lower: Lower::Many(lower) }
 }
 
 impl Lowering {
@@ -57,10 +58,6 @@ impl Lowering {
 
     pub(super) const fn limits(self, limits: &'static str) -> Self {
         Self { limits, ..self }
-    }
-
-    pub(super) const fn takes_references(self, reference_operands: usize) -> Self {
-        Self { reference_operands, ..self }
     }
 
     pub(super) fn apply(&self, cx: &mut Cx) -> Result<Values> {

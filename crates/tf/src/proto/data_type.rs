@@ -68,3 +68,8 @@ pub fn from_enum_name(name: &str) -> Option<i32> {
     let (name, offset) = name.strip_suffix("_REF").map_or((name, 0), |name| (name, REFERENCE));
     TYPES.iter().position(|row| row.0 == name).map(|number| number as i32 + offset)
 }
+
+/// The number of the plain, unquantized type.
+pub fn number(dtype: DType) -> i32 {
+    TYPES.iter().position(|&(name, known)| known == Some(dtype) && !name.starts_with('Q')).unwrap_or_default() as i32
+}

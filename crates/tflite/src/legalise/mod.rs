@@ -12,6 +12,7 @@ mod layout;
 mod ranks;
 mod reduce;
 mod site;
+mod tables;
 mod types;
 mod window;
 
@@ -29,6 +30,7 @@ pub struct Options {
 /// cast once and not at each of its steps.
 const RULE_SETS: &[&[Rule]] = &[
     empty::RULES,
+    tables::RULES,
     elementwise::ACTIVATION_RULES,
     types::RULES,
     integers::RULES,
