@@ -7,7 +7,7 @@ use std::time::Instant;
 use indicatif::DecimalBytes;
 use litemill::{Converter, Event, Options, Result, printable};
 
-use crate::progress::Progress;
+use crate::progress::{Progress, print_time};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,8 +41,8 @@ impl Convert {
         let progress = Progress::start();
         let observer = |event: Event| {
             progress.show(event);
-            if let (true, Event::Finished { step, took, .. }) = (self.timing, event) {
-                let _ = writeln!(stderr(), "{:9.2} ms  {step}", took.as_secs_f64() * 1e3);
+            if self.timing {
+                print_time(event);
             }
         };
         let summary = Converter::new(&self.options).observed_by(&observer).to_file(&self.model, &output)?;

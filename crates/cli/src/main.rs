@@ -1,6 +1,7 @@
 //! The `litemill` command.
 
 mod convert;
+mod opt;
 mod progress;
 
 use std::io::Write;
@@ -13,11 +14,13 @@ use clap::Parser;
 #[command(name = "litemill", version)]
 enum Command {
     Convert(convert::Convert),
+    Opt(opt::Optimise),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let outcome = match Command::parse_from(opt::with_long_flags(std::env::args_os().collect())) {
         Command::Convert(command) => command.run(),
+        Command::Opt(command) => command.run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,6 +1,6 @@
 //! Shows progress on a terminal, once the work has taken a second.
 
-use std::io::{IsTerminal, stderr};
+use std::io::{IsTerminal, Write, stderr};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -10,6 +10,13 @@ use litemill::Event;
 
 const QUIET_TIME: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
+
+/// Prints how long a step took, if `event` ends one.
+pub fn print_time(event: Event) {
+    if let Event::Finished { step, took, .. } = event {
+        let _ = writeln!(stderr(), "{:9.2} ms  {step}", took.as_secs_f64() * 1e3);
+    }
+}
 
 /// A spinner that is cleared when this is dropped.
 pub struct Progress {

@@ -48,11 +48,14 @@ impl Window {
             let (input, window, stride, dilation) = (image[1 + axis], window[axis], strides[axis], dilations[axis]);
             let extent = (window - 1) * dilation + 1;
             let [before, after] = padding.amounts(axis, input, extent, stride);
-            let output = (before + input + after + stride).saturating_sub(extent) / stride;
-            let output = if *padding == Padding::Same { input.div_ceil(stride) } else { output };
-            WindowAxis { input, window, output, stride, dilation, before }
+            let output = match (before + input + after + stride).checked_sub(extent) {
+                _ if *padding == Padding::Same => input.div_ceil(stride),
+                Some(room) => room / stride,
+                None => bail!("a window that spans {extent} does not fit a size of {input}"),
+            };
+            Ok(WindowAxis { input, window, output, stride, dilation, before })
         };
-        Ok(Self { batch: image[0], axes: (0..window.len()).map(axis).collect() })
+        Ok(Self { batch: image[0], axes: (0..window.len()).map(axis).collect::<Result<_>>()? })
     }
 
     /// The shape of an image with one pixel for each position.

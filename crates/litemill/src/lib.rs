@@ -15,6 +15,7 @@
 
 mod convert;
 mod manager;
+mod opt;
 mod options;
 mod output;
 mod pipeline;
@@ -25,6 +26,7 @@ mod summary;
 pub use convert::{Converter, convert, convert_to_file};
 pub use litemill_ir::{DType, Diagnostic, Error, Origin, Result, printable};
 pub use manager::Event;
+pub use opt::{Opt, PassList};
 pub use options::{InputShape, Options};
 pub use output::default_output;
 pub use registry::{PASSES, Pass, rule_names};

@@ -1,14 +1,14 @@
 //! Puts the converted file in place without ever losing what was there.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use litemill_ir::{Error, Result};
 use litemill_tflite::Plan;
 use tempfile::NamedTempFile;
 
-const MODEL_EXTENSIONS: [&str; 5] = [".pb", ".pbtxt", ".zip", ".tar.gz", ".tgz"];
+pub(crate) const MODEL_EXTENSIONS: [&str; 5] = [".pb", ".pbtxt", ".zip", ".tar.gz", ".tgz"];
 
 /// The file that `model` converts to unless one is named: its name with `.tflite`, in the current folder.
 pub fn default_output(model: &Path) -> PathBuf {
@@ -68,12 +68,24 @@ impl Output {
     }
 
     pub fn write(&self, plan: &Plan, progress: impl Fn(u64, u64) + Sync) -> Result<Written<'_>> {
-        if self.path.exists() && !self.path.is_file() {
+        if self.is_stream() {
             return Ok(Written::InMemory(plan.to_vec()?, self));
         }
         let file = self.temporary_file().map_err(|error| self.failure(error))?;
         plan.write_to_file(file.as_file(), progress)?;
         Ok(Written::Beside(file, self))
+    }
+
+    pub fn write_bytes(&self, bytes: Vec<u8>) -> Result<Written<'_>> {
+        if self.is_stream() {
+            return Ok(Written::InMemory(bytes, self));
+        }
+        let file = self.temporary_file().and_then(|mut file| file.write_all(&bytes).map(|()| file));
+        Ok(Written::Beside(file.map_err(|error| self.failure(error))?, self))
+    }
+
+    fn is_stream(&self) -> bool {
+        self.path.exists() && !self.path.is_file()
     }
 
     fn temporary_file(&self) -> io::Result<NamedTempFile> {

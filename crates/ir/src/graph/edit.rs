@@ -185,7 +185,8 @@ impl Graph {
         }
     }
 
-    fn mark_stale(&mut self, node: Node) {
+    /// Has the next rewrite infer `node` again, and fold it if it can.
+    pub fn mark_stale(&mut self, node: Node) {
         let is_yield = self.kind(node) == OpKind::Yield;
         let affected = if is_yield { self.parent(node).and_then(|region| self.owner(region)) } else { Some(node) };
         if let Some(node) = affected {

@@ -115,6 +115,8 @@ fn add_node(b: &mut Builder, operation: &Operation, operands: &[Value], regions:
         return Ok(b.foreign(op, operands, regions, written.unwrap_or_default().iter().cloned()));
     };
     let node = b.node(core_op(name, &operation.attributes)?, operands, regions)?;
+    // The text is kept as it is written, but passes may count on what the builder would have folded.
+    b.graph_mut().mark_stale(node);
     let results = Values::from(b.results(node));
     check_types(b, "result", &results, written)?;
     for (&result, ty) in results.iter().zip(written.unwrap_or_default()) {
