@@ -1,7 +1,7 @@
 //! Permutations, and reshapes whose target is given as symbolic sizes.
 
 use itertools::Itertools;
-use litemill_ir::ops::Transpose;
+use litemill_ir::ops::{Reshape, Transpose};
 use litemill_ir::{Builder, Dim, Graph, Result, Value};
 
 /// The permutation that undoes `permutation`.
@@ -55,18 +55,20 @@ pub fn extra_unit_axes(long: &[Dim], short: &[Dim]) -> Option<Vec<usize>> {
     (rest.next().is_none() && extra.iter().all(|&axis| long[axis].is_one())).then_some(extra)
 }
 
-/// One operator that gives a tensor other sizes, and needs no shape at run time.
+/// One operator that gives a tensor other sizes.
 #[derive(Debug, Clone)]
 pub enum Reshaping {
     To(Vec<i64>),
     Insert(Vec<usize>),
     Remove(Vec<usize>),
+    /// To a shape that the graph computes already.
+    Computed(Value),
 }
 
 impl Reshaping {
-    /// The way to give `x` the sizes `target`, which hold as many elements.
-    pub fn find(g: &Graph, x: Value, target: &[Dim]) -> Option<Self> {
-        match g.dims(x) {
+    /// The way from the sizes `dims`, if they are known, to `target`, which hold as many elements.
+    pub fn find(dims: Option<&[Dim]>, target: &[Dim]) -> Option<Self> {
+        match dims {
             Some(dims) if dims == target => Some(Self::Insert(Vec::new())),
             dims => constant_target(target)
                 .map(Self::To)
@@ -75,11 +77,18 @@ impl Reshaping {
         }
     }
 
+    /// The way from `dims` to the sizes of `model`, which is the result of a reshape.
+    pub fn like(g: &Graph, dims: Option<&[Dim]>, model: Value) -> Option<Self> {
+        let computed = || g.def::<Reshape>(model).map(|(_, [_, shape])| Self::Computed(shape));
+        g.dims(model).and_then(|target| Self::find(dims, target)).or_else(computed)
+    }
+
     pub fn apply(self, b: &mut Builder, x: Value) -> Result<Value> {
         match self {
             Self::To(target) => b.reshape(x, target),
             Self::Insert(axes) => b.expand_dims(x, axes),
             Self::Remove(axes) => b.squeeze(x, axes),
+            Self::Computed(shape) => b.reshape(x, shape),
         }
     }
 }

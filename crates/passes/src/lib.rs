@@ -11,6 +11,7 @@ pub mod fuse;
 mod inline;
 mod matching;
 pub mod recognise;
+mod rows;
 mod scoped;
 mod shapes;
 mod transposes;

@@ -99,6 +99,13 @@ pub fn bounds(g: &Graph, mut value: Value) -> (f64, f64) {
             {
                 return (0.0, f64::INFINITY);
             }
+            Op::ArgReduce(_) | Op::ShapeOf(_) | Op::NonZero(_) => return (0.0, f64::INFINITY),
+            Op::Range(_) => match [0, 2].map(|slot| g.splat(g.operands(node)[slot])) {
+                [Some(start), Some(step)] if step > 0.0 => return (start, f64::INFINITY),
+                _ => break,
+            },
+            Op::Const(constant) => return constant.value.splat().map_or(Activation::None.bounds(), |n| (n, n)),
+            Op::Broadcast(_) | Op::Tile(_) => {}
             Op::Pool(Pool { function: PoolFn::Max, activation: Activation::None, .. }) | Op::Transpose(_) => {}
             op if op.kind().is_reshape() => {}
             op => return activation_of(op).unwrap_or_default().bounds(),
@@ -152,4 +159,17 @@ pub fn fixed_amounts(g: &Graph, amounts: Value) -> Option<Vec<[usize; 2]>> {
     let elements = g.elements(amounts)?;
     require!(elements.len().is_multiple_of(2));
     elements.chunks_exact(2).map(|pair| Some([pair[0].size()?, pair[1].size()?])).collect()
+}
+
+/// The tensor that `value` only repeats along axes that were of size one, or missing.
+pub fn broadcast_from(g: &Graph, value: Value) -> Option<Value> {
+    let node = g.node_of(value)?;
+    let x = *g.operands(node).first()?;
+    match g.kind(node) {
+        OpKind::Broadcast => Some(x),
+        OpKind::Tile => {
+            g.dims(x)?.iter().zip(g.dims(value)?).all(|(from, to)| from.is_one() || from == to).then_some(x)
+        }
+        _ => None,
+    }
 }

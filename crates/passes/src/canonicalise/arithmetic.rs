@@ -49,7 +49,7 @@ pub fn divide_by_constant(g: &Graph, root: Value) -> Option<Edit> {
     replace(move |b| b.emit(x * (1.0 / constant)))
 }
 
-/// x ^ 2, 3, 4, ½, -½, -1 and -2, as products and roots.
+/// x ^ 2, 3, 4, ½, -½ and -1, as products and roots.
 pub fn small_power(g: &Graph, root: Value) -> Option<Edit> {
     let [x, exponent] = binary(g, root, BinaryFn::Pow)?;
     require!(is_wide_float(g, root));

@@ -3,27 +3,77 @@
 use itertools::Itertools;
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, replace};
-use litemill_ir::{Graph, Value, require};
+use litemill_ir::{Dim, Expr, Graph, Value, require};
 
 use crate::axes::{Reshaping, moves_only_unit_axes, transposed};
-use crate::matching::reshaped_from;
+use crate::matching::{last_dim, reshaped_from};
+use crate::rows::RowRun;
 
 /// reshape(x, computed shape)  →  reshape(x, constant), if one size at most is open or only unit axes come or go.
 pub fn constant_reshape(g: &Graph, root: Value) -> Option<Edit> {
     let (_, [x, shape]) = g.def::<Reshape>(root)?;
     require!(!g.is_const(shape));
-    let reshaping = Reshaping::find(g, x, g.dims(root)?)?;
+    let reshaping = Reshaping::find(g.dims(x), g.dims(root)?)?;
     replace(move |b| reshaping.apply(b, x))
 }
 
 /// reshape(reshape(x))  →  reshape(x)
 pub fn merge_reshapes(g: &Graph, root: Value) -> Option<Edit> {
     let x = reshaped_from(g, reshaped_from(g, root)?)?;
-    if let Some(reshaping) = g.dims(root).and_then(|dims| Reshaping::find(g, x, dims)) {
-        return replace(move |b| reshaping.apply(b, x));
+    let reshaping = Reshaping::like(g, g.dims(x), root)?;
+    replace(move |b| reshaping.apply(b, x))
+}
+
+/// `target` as formulas, with each open size taken from the shape that `model` was reshaped to.
+fn target_from(g: &Graph, model: Value, target: &[Dim]) -> Option<Vec<Expr>> {
+    let ((_, [_, shape]), dims) = (g.def::<Reshape>(model)?, g.dims(model)?);
+    require!(!target.contains(&Dim::ZERO));
+    let size = |dim: &Dim| match dim.fixed() {
+        Some(size) => Some(size.into()),
+        None => {
+            let axis = dims.iter().position(|other| other == dim)?;
+            Some(Expr::apply(Gather { axis: 0, batch_dims: 0 }, [shape.into(), axis.into()]))
+        }
+    };
+    target.iter().map(size).collect()
+}
+
+/// squeeze(reshape(x, computed shape))  →  reshape(x, another computed shape), and so for `expand_dims`.
+pub fn unit_axes_into_reshape(g: &Graph, root: Value) -> Option<Edit> {
+    let inner = reshaped_from(g, root)?;
+    let (_, [x, _]) = g.sole_def::<Reshape>(inner)?;
+    let target = target_from(g, inner, g.dims(root)?)?;
+    replace(move |b| b.reshape(x, target))
+}
+
+/// reshape(dense(reshape(x)))  →  dense(x), and so for any run of operators that treat each row alike.
+pub fn reshapes_around_rows(g: &Graph, root: Value) -> Option<Edit> {
+    /// The runtime broadcasts well up to this rank.
+    const MAX_RANK: usize = 5;
+    let last = reshaped_from(g, root)?;
+    let run = RowRun::ending_in(g, last);
+    let (first, dims, root_dims) = (run.start, g.dims(reshaped_from(g, run.start)?)?, g.dims(root)?);
+    let x = reshaped_from(g, first)?;
+    require!(first != last);
+    let with_last = |dims: &[Dim], value| Some([dims.split_last()?.1, &[last_dim(g, value)?.clone()]].concat());
+    let suits = |dims: &[Dim], value| {
+        (run.least_rank..=MAX_RANK).contains(&dims.len()) && (!run.needs_rows || dims.last() == last_dim(g, value))
+    };
+    if suits(dims, first) {
+        let made = if run.needs_rows { with_last(dims, last)? } else { dims.to_vec() };
+        require!(g.has_one_use(first) || made == root_dims);
+        let reshaping = Reshaping::like(g, Some(&made), root)?;
+        return replace(move |b| run.rebuild(b, x).and_then(|y| reshaping.apply(b, y)));
     }
-    let (_, [_, shape]) = g.def::<Reshape>(root)?;
-    replace(move |b| b.reshape(x, shape))
+    require!(suits(root_dims, last) && g.has_one_use(first));
+    let wanted = if run.needs_rows { with_last(root_dims, first)? } else { root_dims.to_vec() };
+    match Reshaping::find(Some(dims), &wanted) {
+        Some(reshaping) => replace(move |b| reshaping.apply(b, x).and_then(|x| run.rebuild(b, x))),
+        None => {
+            let target = target_from(g, root, &wanted)?;
+            replace(move |b| b.reshape(x, target).and_then(|x| run.rebuild(b, x)))
+        }
+    }
 }
 
 /// transpose(transpose(x))  →  transpose(x)
@@ -38,7 +88,7 @@ pub fn merge_transposes(g: &Graph, root: Value) -> Option<Edit> {
 pub fn transpose_to_reshape(g: &Graph, root: Value) -> Option<Edit> {
     let (transpose, [x]) = g.def::<Transpose>(root)?;
     require!(moves_only_unit_axes(g.dims(x)?, &transpose.permutation));
-    let reshaping = Reshaping::find(g, x, g.dims(root)?)?;
+    let reshaping = Reshaping::find(g.dims(x), g.dims(root)?)?;
     replace(move |b| reshaping.apply(b, x))
 }
 

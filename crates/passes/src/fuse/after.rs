@@ -5,15 +5,16 @@ use litemill_ir::rewrite::{Edit, replace};
 use litemill_ir::{Builder, Graph, Result, Value, require};
 
 use super::layer::Layer;
+use super::route::Route;
 use super::step::{MAX_SCALE, Step};
-use crate::constants::{magnitude, numbers};
-use crate::matching::{is_per_channel, is_wide_float};
+use crate::constants::{is_private, magnitude, numbers};
+use crate::matching::{fits_within, is_wide_float};
 
 /// Two biases up to this size are summed. A larger one, such as a mask's, would swallow the other.
 const MAX_BIAS: f64 = 1024.0;
 
 /// Whether `layer` can do `step` to its own result, given that the step's constant is one number for each channel.
-pub fn absorbs(g: &Graph, layer: &Layer, step: Step) -> bool {
+fn absorbs(g: &Graph, layer: &Layer, step: Step) -> bool {
     let adds = |shift| {
         let is_moderate = |bias| magnitude(g, bias).map(|most| most <= MAX_BIAS);
         g.splat(layer.bias) == Some(0.0)
@@ -49,10 +50,14 @@ fn absorb(b: &mut Builder, mut layer: Layer, step: Step) -> Result<Value> {
 
 fn step_into_layer(g: &Graph, root: Value, is_wanted: fn(Step, OpKind) -> bool) -> Option<Edit> {
     let (y, step) = Step::of(g, root)?;
-    let layer = Layer::sole(g, y)?;
-    require!(is_wanted(step, layer.kind(g)) && step.constant().is_none_or(|c| is_per_channel(g, c, y)));
-    require!(absorbs(g, &layer, step));
-    replace(move |b| absorb(b, layer, step))
+    require!(step.constant().is_none_or(|constant| fits_within(g, constant, y)));
+    let route = Route::find(g, y, step)?;
+    require!(is_wanted(step, route.layer.kind(g)) && absorbs(g, &route.layer, step) && !step.may_break_tie(g, root));
+    replace(move |b| {
+        let step = route.carry_back(b, step)?;
+        let layer = absorb(b, route.layer.clone(), step)?;
+        route.rebuild(b, layer)
+    })
 }
 
 /// layer(x, w, b) + c  →  layer(x, w, b + c)
@@ -68,4 +73,16 @@ pub fn scale_into_dense(g: &Graph, root: Value) -> Option<Edit> {
 /// conv(x, w, b) * s  →  conv(x, w * s, b * s)
 pub fn scale_into_conv(g: &Graph, root: Value) -> Option<Edit> {
     step_into_layer(g, root, |step, kind| !matches!(step, Step::Shift(_)) && kind != OpKind::Dense)
+}
+
+/// gather(table, i) * s  →  gather(table * s, i), and so for any step.
+pub fn step_into_table(g: &Graph, root: Value) -> Option<Edit> {
+    let (rows, step) = Step::of(g, root)?;
+    let (&Gather { axis: 0, batch_dims: 0 }, [table, indices]) = g.sole_def::<Gather>(rows)? else { return None };
+    let is_same_for_each_row = |c| g.rank(c) < g.rank(table) && fits_within(g, c, table) && fits_within(g, c, rows);
+    require!(is_private(g, table) && step.constant().is_none_or(is_same_for_each_row));
+    replace(move |b| {
+        let table = step.apply(b, table)?;
+        b.gather(table, indices, 0)
+    })
 }

@@ -36,11 +36,6 @@ impl Layer {
         Some(Self { node, x, weights, bias, result, activation, input_axis, output_axis })
     }
 
-    /// The layer that computes `result`, if nothing else needs the result as it is.
-    pub fn sole(g: &Graph, result: Value) -> Option<Self> {
-        Self::of(g, result).filter(|_| g.has_one_use(result))
-    }
-
     pub fn kind(&self, g: &Graph) -> OpKind {
         g.kind(self.node)
     }

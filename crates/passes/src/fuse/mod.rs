@@ -2,15 +2,21 @@
 
 mod activation;
 mod after;
+mod before;
+mod chains;
 mod layer;
 mod padding;
+mod route;
 mod step;
 
-pub(crate) use activation::fuse_activation;
-use after::*;
 use litemill_ir::rewrite::Rule;
 use litemill_ir::rule;
-use padding::*;
+
+pub(crate) use self::activation::fuse_activation;
+use self::after::*;
+use self::before::*;
+use self::chains::*;
+use self::padding::*;
 
 /// In the order in which they are tried.
 pub fn rules() -> &'static [Rule] {
@@ -18,8 +24,17 @@ pub fn rules() -> &'static [Rule] {
         rule!(bias_into_layer: Binary),
         rule!(scale_into_dense: Binary | Unary),
         rule!(scale_into_conv: Binary | Unary),
+        rule!(step_into_table: Binary | Unary),
+        rule!(merge_constants: Binary | Unary),
+        rule!(constants_together: Binary),
         rule!(fuse_activation: Clamp),
         rule!(pad_into_conv: Conv),
         rule!(pad_into_pool: Pool),
+        rule!(shift_before_layer: Dense | Conv),
+        rule!(scale_before_layer: Dense | Conv | ConvTranspose),
+        rule!(scale_past_shift: Conv | ConvTranspose),
+        rule!(step_past_pool: Pool | Reduce),
+        rule!(step_past_reshape: Reshape | ExpandDims | Squeeze),
+        rule!(transpose_into_dense: Dense),
     ]
 }

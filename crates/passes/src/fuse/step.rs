@@ -3,7 +3,7 @@
 use litemill_ir::ops::*;
 use litemill_ir::{Builder, Graph, Result, Value};
 
-use crate::matching::{binary, unary, with_constant};
+use crate::matching::{binary, feeds_step_function, unary, with_constant};
 
 /// A factor beyond this could overflow, or its inverse underflow, when it meets another constant first.
 pub const MAX_SCALE: f64 = 1e12;
@@ -46,6 +46,12 @@ impl Step {
             Self::Scale(c) | Self::Shift(c) | Self::From(c) => Some(c),
             Self::Negate => None,
         }
+    }
+
+    /// Whether doing it at another point could tip a tie in a step function after `result`. Ties come of round
+    /// numbers, which a factor for each channel is not.
+    pub fn may_break_tie(self, g: &Graph, result: Value) -> bool {
+        matches!(self, Self::Scale(factor) if g.splat(factor).is_some()) && feeds_step_function(g, result)
     }
 
     /// The same step with what `change` makes of its constant.

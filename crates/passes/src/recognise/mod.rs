@@ -1,13 +1,41 @@
 //! Rules that find a well-known function in the arithmetic that spells it. They expect a canonical graph, after CSE.
 
+mod dilation;
+mod exponentials;
 mod gates;
+mod norms;
+mod rectifiers;
 mod terms;
+mod upsampling;
 
-use gates::*;
 use litemill_ir::rewrite::Rule;
 use litemill_ir::rule;
 
+use self::dilation::*;
+use self::exponentials::*;
+use self::gates::*;
+use self::norms::*;
+use self::rectifiers::*;
+use self::upsampling::*;
+
 /// In the order in which they are tried.
 pub fn rules() -> &'static [Rule] {
-    &[rule!(gelu: Binary), rule!(approximate_gelu: Binary), rule!(hard_swish: Binary)]
+    &[
+        rule!(gelu: Binary),
+        rule!(approximate_gelu: Binary),
+        rule!(hard_swish: Binary),
+        rule!(prelu: Binary),
+        rule!(leaky_relu: Binary),
+        rule!(selected_relu: Select),
+        rule!(sigmoid: Binary),
+        rule!(softmax: Binary),
+        rule!(log_softmax: Binary | Unary),
+        rule!(shifted_softmax: Softmax),
+        rule!(l2_norm: Binary),
+        rule!(layer_norm: Binary),
+        rule!(expanded_layer_norm: Binary),
+        rule!(dilated_conv: BatchToSpace),
+        rule!(nearest_upsampling: Reshape),
+        rule!(merge_upsamplings: Resize),
+    ]
 }

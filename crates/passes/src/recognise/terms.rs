@@ -73,8 +73,3 @@ pub fn multiples(g: &Graph, value: Value) -> impl Iterator<Item = (Value, f64)> 
     };
     std::iter::successors(Some((value, 1.0)), unscaled).take(MAX_OPERATORS)
 }
-
-/// The number that `x` is multiplied by to give `value`.
-pub fn ratio(g: &Graph, value: Value, x: Value) -> Option<f64> {
-    multiples(g, value).find(|&(base, _)| base == x).map(|(_, scale)| scale)
-}
