@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use itertools::Itertools;
 
+use crate::Expr;
+
 /// An expression with more parts than this becomes unknown, which keeps arithmetic on sizes cheap.
 const MAX_PARTS: usize = 48;
 
@@ -49,6 +51,19 @@ impl Atom {
             Self::Min(x, y) | Self::Max(x, y) => x.parts() + y.parts(),
             Self::Broadcast(sizes) => sizes.iter().map(Dim::parts).sum(),
         }
+    }
+
+    fn formula(&self, known: &dyn Fn(&Dim) -> Option<Expr>) -> Option<Expr> {
+        known(&Dim::atom(self.clone())).or_else(|| match self {
+            Self::Symbol(_) => None,
+            Self::FloorDiv(x, divisor) => Some(x.formula(known)?.floor_div(*divisor)),
+            Self::Min(x, y) => Some(x.formula(known)?.minimum(y.formula(known)?)),
+            Self::Max(x, y) => Some(x.formula(known)?.maximum(y.formula(known)?)),
+            Self::Broadcast(sizes) => {
+                let sizes: Vec<Expr> = sizes.iter().map(|size| size.formula(known)).collect::<Option<_>>()?;
+                sizes.into_iter().reduce(|rest, size| size.clone().equal(1).select(rest, size))
+            }
+        })
     }
 
     fn is_non_negative(&self) -> bool {
@@ -196,8 +211,26 @@ impl Dim {
         sizes.into_iter().fold(Self::ONE, |product, size| product * size)
     }
 
+    /// A formula that computes it from the sizes for which `known` has one.
+    pub fn formula(&self, known: &dyn Fn(&Self) -> Option<Expr>) -> Option<Expr> {
+        let term = |(atoms, scale): Term| {
+            let factors: Vec<Expr> = atoms.iter().map(|atom| atom.formula(known)).collect::<Option<_>>()?;
+            Some(Expr::product(factors) * scale)
+        };
+        self.fixed().map(Expr::Int).or_else(|| known(self)).or_else(|| {
+            self.terms()?.into_iter().map(term).collect::<Option<Vec<_>>>()?.into_iter().reduce(|sum, term| term + sum)
+        })
+    }
+
+    /// Whether it can be shown not to exceed `other`.
+    pub fn is_at_most(&self, other: &Self) -> bool {
+        (other - self).is_non_negative()
+            || matches!(other.as_atom(), Some(Atom::Max(x, y)) if x == self || y == self)
+            || matches!(self.as_atom(), Some(Atom::Min(x, y)) if x == other || y == other)
+    }
+
     fn ordered<'a>(&'a self, other: &'a Self) -> Option<[&'a Self; 2]> {
-        [[self, other], [other, self]].into_iter().find(|[low, high]| (*high - *low).is_non_negative())
+        [[self, other], [other, self]].into_iter().find(|[low, high]| low.is_at_most(high))
     }
 
     fn pair(&self, other: &Self, atom: fn(Self, Self) -> Atom) -> Self {

@@ -141,6 +141,11 @@ impl Type {
         self.kind == Kind::Tensor
     }
 
+    /// A list's length, if it is a list.
+    pub fn length(&self) -> Option<&Dim> {
+        if let Kind::List { length, .. } = &self.kind { Some(length) } else { None }
+    }
+
     /// A tensor's size in bytes, if it is fixed.
     pub fn byte_count(&self) -> Option<usize> {
         self.shape.element_count().filter(|_| self.is_tensor())?.checked_mul(self.dtype.size())

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use litemill_ir::rewrite::{OnFailure, Rewriter, Rule};
 use litemill_ir::{Error, Graph, Result};
-use litemill_passes::{canonicalise, cleanup, fuse, recognise};
+use litemill_passes::{canonicalise, cleanup, control, fuse, lists, recognise};
 
 use crate::manager::PassManager;
 use crate::pipeline;
@@ -52,6 +52,11 @@ pub const PASSES: &[Pass] = &[
     ),
     rules("fold", "Folds constants and removes dead code, as every set of rules also does", Vec::new),
     rules("canonicalise", "Simplifies arithmetic and layout", || canonicalise::rules().into()),
+    rules("control", "Simplifies branches, loops and lists, and canonicalises", || {
+        [control::RULES, lists::RULES, &canonicalise::rules()[..]].concat()
+    }),
+    rules("project", "Moves a recurrent layer's product with its input before the loop", || control::PROJECTION.into()),
+    required("lower-lists", "Turns lists into tensors", &[], |graph, _| lists::lower(graph)),
     rules("recognise", "Finds activations and norms that are spelled out", || recognise::rules().into()),
     rules("fuse", "Moves constants, padding and activations into layers, and canonicalises", || {
         [fuse::rules(), canonicalise::rules()].concat()

@@ -182,7 +182,7 @@ impl Run<'_, '_, '_> {
             (op, _) if op.kind().takes_only_tensors() => {
                 self.state.on_tensors(op, &tensors(operands)?)?.into_iter().map(Datum::Tensor).collect()
             }
-            _ => vec![on_list(g, node, operands)?],
+            _ => on_list(g, node, operands)?,
         };
         free(frame);
         self.bind(g.results(node), results, frame)?;
@@ -203,11 +203,11 @@ impl Run<'_, '_, '_> {
     }
 }
 
-fn on_list(g: &Graph, node: Node, operands: Vec<Datum>) -> Result<Datum> {
+fn on_list(g: &Graph, node: Node, operands: Vec<Datum>) -> Result<Vec<Datum>> {
     let mut operands = operands.into_iter();
     let (first, rest) = (operands.next(), tensors(operands)?);
     let inferred: &Shape = g.operands(node).first().map_or(&Shape::Unranked, |&list| g.shape(list));
-    Ok(match (g.op(node), first, &rest[..]) {
+    Ok(vec![match (g.op(node), first, &rest[..]) {
         (Op::ListNew(op), Some(Datum::Tensor(shape)), [length]) => {
             Datum::List(List::new(op.dtype, &shape, natural(length)?)?)
         }
@@ -217,8 +217,11 @@ fn on_list(g: &Graph, node: Node, operands: Vec<Datum>) -> Result<Datum> {
         (Op::ListResize(_), Some(Datum::List(list)), [length]) => Datum::List(list.resized(natural(length)?)?),
         (Op::ListLen(_), Some(Datum::List(list)), []) => Datum::Tensor(Tensor::scalar(list.len() as i32)),
         (Op::ListStack(_), Some(Datum::List(list)), []) => Datum::Tensor(list.stack(inferred)?),
+        (Op::ListConcat(_), Some(Datum::List(list)), []) => {
+            return Ok(list.concat(inferred)?.map(Datum::Tensor).into());
+        }
         (op, ..) => bail!("`{}` has operands that don't fit it", op.kind()),
-    })
+    }])
 }
 
 fn tensors(data: impl IntoIterator<Item = Datum>) -> Result<Vec<Tensor>> {

@@ -68,6 +68,20 @@ impl List {
         Ok(kernels::pack(&parts, 0)?)
     }
 
+    /// The elements joined along their first axis, and the size of each along it.
+    pub(super) fn concat(&self, inferred: &Shape) -> Result<[Tensor; 2]> {
+        let parts = (0..self.len()).map(|index| self.get(index, inferred)).collect::<Result<Vec<_>>>()?;
+        let lengths = parts.iter().map(|part| part.shape().first().map_or(0, |&size| size as i32)).collect();
+        let joined = match parts.is_empty() {
+            true => {
+                let none = self.stack(inferred)?;
+                none.reshaped(&[&[0], none.shape().get(2..).unwrap_or_default()].concat())?
+            }
+            false => kernels::concat(&parts, 0)?,
+        };
+        Ok([joined, Tensor::vector(lengths)])
+    }
+
     fn check_index(&self, index: usize) -> Result<()> {
         ensure!(index < self.len(), "index {index} is out of range for a list of {}", self.len());
         Ok(())

@@ -40,15 +40,13 @@ impl Graph {
         let results =
             facts.into_iter().enumerate().map(|(at, fact)| self.add_value(fact, Definition::Result(node, at)));
         let results = results.collect();
-        let use_positions =
-            operands.iter().zip(0..).map(|(&value, slot)| self.add_use(value, Use { node, slot })).collect();
         for region in regions {
             self.regions[region.index()].owner = Some(node);
         }
         self.nodes.push(NodeData {
             op,
-            operands: operands.into(),
-            use_positions,
+            operands: Default::default(),
+            use_positions: Default::default(),
             results,
             regions: regions.into(),
             parent: None,
@@ -57,6 +55,7 @@ impl Graph {
             origin,
             is_stale: false,
         });
+        self.set_operands(node, operands);
         node
     }
 
@@ -111,6 +110,16 @@ impl Graph {
         self.mark_stale(node);
     }
 
+    pub(super) fn set_operands(&mut self, node: Node, operands: &[Value]) {
+        for slot in 0..self.operands(node).len() {
+            self.remove_use(node, slot);
+        }
+        let positions =
+            operands.iter().zip(0..).map(|(&value, slot)| self.add_use(value, Use { node, slot })).collect();
+        let data = &mut self.nodes[node.index()];
+        (data.operands, data.use_positions) = (operands.into(), positions);
+    }
+
     /// Makes every user of `old` use `new`, which must equal it.
     pub fn replace_uses(&mut self, old: Value, new: Value) {
         while let Some(&Use { node, slot }) = self.uses(old).last().filter(|_| old != new) {
@@ -121,11 +130,8 @@ impl Graph {
     /// Erases `node`, whose results must be unused.
     pub fn erase(&mut self, node: Node) {
         self.unlink(node);
-        for slot in 0..self.operands(node).len() {
-            self.remove_use(node, slot);
-        }
+        self.set_operands(node, &[]);
         let data = &mut self.nodes[node.index()];
-        data.operands.clear();
         // Frees a constant's tensor.
         data.op = Yield {}.into();
         for region in std::mem::take(&mut data.regions) {
@@ -154,15 +160,6 @@ impl Graph {
         while let Some(node) = pending.pop() {
             if self.is_dead(node) {
                 pending.extend(self.inputs(node).iter().filter_map(|&value| self.node_of(value)));
-                self.erase(node);
-            }
-        }
-    }
-
-    /// Erases every dead node of every function.
-    pub fn erase_all_dead(&mut self) {
-        for node in self.all_nodes().into_iter().rev() {
-            if self.is_dead(node) {
                 self.erase(node);
             }
         }

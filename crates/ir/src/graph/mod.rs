@@ -1,6 +1,7 @@
 //! The arena that holds a model's nodes, values, regions and symbols.
 
 mod edit;
+mod prune;
 mod query;
 mod symbols;
 

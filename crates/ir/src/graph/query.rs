@@ -135,6 +135,12 @@ impl Graph {
         })
     }
 
+    /// What is known of an integer scalar.
+    pub fn scalar_dim(&self, value: Value) -> Dim {
+        let elements = self.elements(value).filter(|_| self.rank(value) == Some(0));
+        elements.and_then(|mut elements| elements.pop()).unwrap_or(Dim::Unknown)
+    }
+
     /// The nodes of `region` and of the regions within it, each before those that it holds.
     pub fn walk(&self, region: Region) -> Vec<Node> {
         fn visit(g: &Graph, region: Region, found: &mut Vec<Node>) {
@@ -168,6 +174,11 @@ impl Graph {
             inputs.extend(self.captures(node));
         }
         inputs
+    }
+
+    /// Whether an operand of `node` is a list.
+    pub fn takes_lists(&self, node: Node) -> bool {
+        self.operands(node).iter().any(|&operand| self.ty(operand).length().is_some())
     }
 
     /// Whether `node` reads or writes state, so that it can't be merged with its like or pass another such node.

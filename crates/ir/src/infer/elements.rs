@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::MAX_TRACKED_ELEMENTS;
 use crate::ops::*;
-use crate::{DType, Dim, Dims, Graph, Kind, Shape, Tensor, Type, Value, eval};
+use crate::{DType, Dim, Dims, Graph, Shape, Tensor, Type, Value, eval};
 
 /// The elements of each result, if anything is known of them that folding would not tell.
 pub(super) fn of_results(g: &Graph, op: &Op, operands: &[Value], types: &[Type]) -> Option<Vec<Arc<[Dim]>>> {
@@ -77,10 +77,7 @@ fn computed(g: &Graph, op: &Op, operands: &[Value], result: &Type) -> Option<Dim
     };
     match op {
         Op::ShapeOf(_) => g.dims(x).map(Dims::from),
-        Op::ListLen(_) => match &g.ty(x).kind {
-            Kind::List { length, .. } => Some([length.clone()].into_iter().collect()),
-            _ => None,
-        },
+        Op::ListLen(_) => Some([g.ty(x).length()?.clone()].into_iter().collect()),
         Op::Cast(_) if result.dtype != DType::Bool => g.elements(x),
         Op::Unary(Unary { function: UnaryFn::Neg }) => Some(g.elements(x)?.iter().map(|dim| -dim).collect()),
         Op::Binary(Binary { function, activation: Activation::None }) => pairwise(&|a, b| arithmetic(*function, a, b)),

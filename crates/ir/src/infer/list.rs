@@ -56,7 +56,8 @@ impl Infer for ListSet {
         let (length, is_unset) = cx.list_state(into)?;
         cx.int_scalar(index)?;
         cx.check_tensor(element)?;
-        let shape = if is_unset { cx.shape(element).clone() } else { cx.shape(into).join(cx.shape(element)) };
+        let (held, given) = (cx.shape(into), cx.shape(element));
+        let shape = if is_unset { unify_shapes(given, held)? } else { held.join(given) };
         list(cx.common_dtype(&[into, element])?, shape, length, false)
     }
 }
@@ -81,5 +82,18 @@ impl Infer for ListStack {
             dims.insert(0, length);
             Ok(())
         })
+    }
+}
+
+impl Infer for ListConcat {
+    fn infer(&self, cx: &Context, [from]: [Value; 1]) -> Result<Types> {
+        let (length, _) = cx.list_state(from)?;
+        cx.check_min_rank(from, 1)?;
+        let mut types = cx.resized(from, |dims| {
+            dims[0] = &dims[0] * &length;
+            Ok(())
+        })?;
+        types.push(Type::tensor(DType::I32, Shape::from_iter([length])));
+        Ok(types)
     }
 }

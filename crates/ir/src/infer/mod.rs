@@ -158,7 +158,7 @@ impl Context<'_> {
     fn int_scalar(&self, x: Value) -> Result<Dim> {
         self.check_index(x)?;
         self.check_scalars(&[x])?;
-        Ok(self.elements(x).and_then(|mut elements| elements.pop()).unwrap_or(Dim::Unknown))
+        Ok(self.scalar_dim(x))
     }
 
     /// What is known of an integer vector, if its length is.

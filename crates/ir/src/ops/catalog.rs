@@ -186,6 +186,8 @@ ops! {
     ListLen "list_len" (list) {} [any_kind];
     /// The elements along a new first axis.
     ListStack "list_stack" (list) {} [any_kind];
+    /// The elements joined along their first axis, and the int32 size of each along it.
+    ListConcat "list_concat" (list) {} [any_kind];
 
     // Escape.
 
