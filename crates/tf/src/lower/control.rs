@@ -1,6 +1,7 @@
 //! Calls, branches and loops, and the operators that only pass values on or check them.
 
-use litemill_ir::{LoopPart, Name, Shape, Translate};
+use itertools::Itertools;
+use litemill_ir::{Graph, LoopPart, Name, Region, Shape, Translate};
 
 use super::prelude::*;
 
@@ -37,8 +38,10 @@ fn truth(b: &mut Builder, x: Value) -> Result<Value> {
         Some(0) => b.emit(x.not_equal(zero)),
         Some(_) => b.emit(Expr::product(b.size_exprs(x)?).greater(0)),
         None => {
-            let scalar = b.with_rank(x, 0)?;
-            truth(b, scalar)
+            let (shape, flat) = (b.shape_of(x)?, b.reshape(x, [-1])?);
+            let is_set = b.emit(flat.not_equal(zero))?;
+            let any_is_set = b.reduce_all(Reduction::Any, is_set)?;
+            b.emit(shape.size(0).equal(0).select(any_is_set, flat.size(0).greater(0)))
         }
     }
 }
@@ -66,23 +69,50 @@ fn case(cx: &mut Cx) -> Result<Values> {
 
 fn repeat(cx: &mut Cx) -> Result<Values> {
     let (test, body): (Name, Name) = (cx.attr("cond")?, cx.attr("body")?);
-    cx.b.loop_from_parts(&cx.inputs, |b, part, carried| {
-        let results = cx.lowerer.call(b, if part == LoopPart::Test { &test } else { &body }, carried)?;
-        finish_part(b, part, results)
+    let source = cx.function(&body)?.body;
+    build_loop(&mut cx.b, &cx.inputs, source, |b, part, values| {
+        cx.lowerer.call(b, if part == LoopPart::Test { &test } else { &body }, values)
     })
 }
 
 fn region_repeat(cx: &mut Cx) -> Result<Values> {
     let &[test, body] = cx.regions(cx.node) else { bail!("expected two regions") };
-    cx.b.loop_from_parts(&cx.inputs, |b, part, carried| {
-        let results = cx.lowerer.region(b, if part == LoopPart::Test { test } else { body }, carried)?;
-        finish_part(b, part, results)
+    build_loop(&mut cx.b, &cx.inputs, body, |b, part, values| {
+        cx.lowerer.region(b, if part == LoopPart::Test { test } else { body }, values)
     })
 }
 
-fn finish_part(b: &mut Builder, part: LoopPart, results: Values) -> Result<Values> {
-    match part {
-        LoopPart::Test => results.into_iter().map(|condition| truth(b, condition)).collect(),
-        LoopPart::Body => Ok(results),
+/// A loop that carries only what its `source` body changes, so that the rest keep their constants from the start.
+fn build_loop(
+    b: &mut Builder,
+    initial: &[Value],
+    source: Region,
+    mut lower: impl FnMut(&mut Builder, LoopPart, &[Value]) -> Result<Values>,
+) -> Result<Values> {
+    let (given, yielded) = (b.arguments(source), b.yielded(source));
+    let counts = [given.len(), yielded.len()];
+    ensure!(counts == [initial.len(); 2], "its body must take and give {} values", initial.len());
+    let changed = (0..initial.len()).filter(|&slot| without_identities(b, yielded[slot]) != given[slot]).collect_vec();
+    let pick = |all: &[Value]| changed.iter().map(|&slot| all[slot]).collect::<Values>();
+    let spread = |carried: &[Value]| {
+        let mut all = Values::from(initial);
+        changed.iter().zip(carried).for_each(|(&slot, &value)| all[slot] = value);
+        all
+    };
+    let results =
+        b.loop_from_parts(&pick(initial), |b, part, carried| match (part, &lower(b, part, &spread(carried))?[..]) {
+            (LoopPart::Body, next) => Ok(pick(next)),
+            (LoopPart::Test, &[condition]) => Ok([truth(b, condition)?][..].into()),
+            (LoopPart::Test, conditions) => bail!("its condition gives {} values", conditions.len()),
+        })?;
+    Ok(spread(&results))
+}
+
+fn without_identities(g: &Graph, mut value: Value) -> Value {
+    while let Some((op, operands)) = g.def::<Foreign>(value)
+        && let ("tf.Identity", &[source]) = (&*op.name, &operands[..])
+    {
+        value = source;
     }
+    value
 }

@@ -16,9 +16,12 @@ const FAMILIES: &[&[Lowering]] = &[
     layers::LOWERINGS,
     layout::LOWERINGS,
     optimisers::LOWERINGS,
+    lists::LOWERINGS,
     reductions::LOWERINGS,
+    rnn_cells::LOWERINGS,
     slices::LOWERINGS,
     tables::LOWERINGS,
+    tensor_arrays::LOWERINGS,
     variables::LOWERINGS,
     windows::LOWERINGS,
 ];
