@@ -3,15 +3,18 @@
 //! A rule takes one step, and may leave operators that other rules take further. Each asks the
 //! [table](crate::table) what the runtime accepts.
 
+mod complex;
 mod convolution;
 mod elementwise;
 mod empty;
+mod fft;
 mod floats;
 mod integers;
 mod layout;
 mod ranks;
 mod reduce;
 mod site;
+mod special;
 mod tables;
 mod types;
 mod window;
@@ -32,6 +35,9 @@ const RULE_SETS: &[&[Rule]] = &[
     empty::RULES,
     tables::RULES,
     elementwise::ACTIVATION_RULES,
+    special::RULES,
+    fft::RULES,
+    complex::RULES,
     types::RULES,
     integers::RULES,
     elementwise::RULES,
