@@ -54,6 +54,16 @@ pub struct Kernel {
     pub version: Version,
 }
 
+/// Whether the runtime may put a builtin's result in the memory of an operand.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    None,
+    /// In that of the first, whose bytes stay as they are.
+    View,
+    /// In that of one of the first so many.
+    Overwrites(usize),
+}
+
 /// All that is known of one builtin.
 #[derive(Debug, Clone)]
 pub struct Row {
@@ -61,6 +71,7 @@ pub struct Row {
     pub kernels: Vec<Kernel>,
     /// For an elementwise builtin, this limits only operands of unequal shapes.
     pub max_rank: usize,
+    pub sharing: Sharing,
     features: Vec<(Feature, Version)>,
 }
 
@@ -118,7 +129,13 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
 });
 
 fn new(builtin: B) -> Row {
-    Row { builtin, kernels: Vec::new(), max_rank: usize::MAX, features: Vec::new() }
+    let sharing = match builtin {
+        B::RESHAPE | B::EXPAND_DIMS | B::SQUEEZE | B::BITCAST => Sharing::View,
+        B::SOFTMAX | B::DYNAMIC_UPDATE_SLICE => Sharing::Overwrites(1),
+        B::ADD | B::SUB | B::MUL | B::DIV => Sharing::Overwrites(2),
+        _ => Sharing::None,
+    };
+    Row { builtin, kernels: Vec::new(), max_rank: usize::MAX, sharing, features: Vec::new() }
 }
 
 const FLOAT: &[DType] = &[F32];

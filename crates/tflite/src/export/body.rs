@@ -66,7 +66,7 @@ impl<'f, 'g> Body<'f, 'g> {
         for (&tensor, name) in input_tensors.iter().zip(inputs).chain(output_tensors.iter().zip(outputs)) {
             tensors[tensor as usize].name = name.to_string();
         }
-        Ok(self.subgraph)
+        self.finish()
     }
 
     pub fn take_inputs(&mut self, values: &[Value]) -> Result<()> {

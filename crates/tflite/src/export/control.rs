@@ -31,7 +31,7 @@ impl Body<'_, '_> {
                 inner.subgraph.outputs.push(tensor);
             }
         }
-        let subgraph = inner.subgraph;
+        let subgraph = inner.finish()?;
         Ok(self.file.add_subgraph(subgraph))
     }
 

@@ -1,5 +1,6 @@
 //! Turns a legal graph into the tables of a .tflite file.
 
+mod aliases;
 mod body;
 mod constants;
 mod control;

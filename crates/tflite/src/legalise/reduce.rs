@@ -156,13 +156,14 @@ fn one_scattered_element(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
-/// WHERE takes no scalar and no float64.
+/// WHERE takes no scalar, float64 or string.
 fn general_non_zero(g: &Graph, root: Value) -> Option<Edit> {
     let (_, [x]) = g.def::<NonZero>(root)?;
     let is_scalar = g.rank(x) == Some(0);
-    require!(is_scalar || g.dtype(x) == DType::F64);
+    require!(is_scalar || matches!(g.dtype(x), DType::F64 | DType::Str));
     replace(move |b| {
-        let flags = b.cast(x, DType::Bool)?;
+        let zero = b.zero(b.dtype(x))?;
+        let flags = b.emit(if b.dtype(x) == DType::Str { x.not_equal(zero) } else { x.cast(DType::Bool) })?;
         let flags = b.expand_dims(flags, is_scalar.then_some(0))?;
         let found = b.apply(NonZero {}, &[flags])?;
         if is_scalar { b.slice_axis(found, 1, 1, 1, 1) } else { Ok(found) }

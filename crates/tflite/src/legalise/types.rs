@@ -2,7 +2,7 @@
 
 use litemill_ir::DType::{self, *};
 use litemill_ir::ops::*;
-use litemill_ir::rewrite::{Edit, Rule, replace, replace_all};
+use litemill_ir::rewrite::{Edit, Rule, replace, replace_all, replace_with};
 use litemill_ir::{Builder, Graph, Result, Value, Values, require, rule};
 
 use super::site::{Site, as_int32, fits_int32, holds, only_moves};
@@ -14,6 +14,7 @@ pub(super) const RULES: &[Rule] = &[
     rule!(index_types),
     rule!(narrow_positions: ArgReduce | Multinomial),
     rule!(cast_of_uint64: Cast),
+    rule!(bits_there_and_back: Bitcast),
     rule!(carried_in_another_type),
 ];
 
@@ -84,6 +85,14 @@ fn cast_of_uint64(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
+/// One operator's result often goes straight into the next one's carrier.
+fn bits_there_and_back(g: &Graph, root: Value) -> Option<Edit> {
+    let (_, [carried]) = g.def::<Bitcast>(root)?;
+    let (_, [x]) = g.def::<Bitcast>(carried)?;
+    require!(g.dtype(x) == g.dtype(root));
+    replace_with(x)
+}
+
 /// How data gets into the type that carries it, and out again.
 #[derive(Clone, Copy, PartialEq)]
 enum Passage {
@@ -124,7 +133,7 @@ fn need(op: &Op) -> Option<Need> {
         | Op::DynamicReduce(DynamicReduce { reduction, .. })
         | Op::Cumulative(Cumulative { reduction, .. })
         | Op::SegmentReduce(SegmentReduce { reduction, .. }) => of_reduction(reduction),
-        Op::Unary(_) | Op::Binary(_) | Op::Bucketize(_) => Need::Value,
+        Op::Unary(_) | Op::Binary(_) => Need::Value,
         _ => return None,
     })
 }
@@ -140,7 +149,7 @@ fn carrier(op: &Op, dtype: DType, accepts: impl Fn(DType) -> bool) -> Option<(DT
             [I16, I32, I64, F32].into_iter().find(|&to| dtype != Str && to.size() == dtype.size() && accepts(to));
         return by_cast.map(|to| (to, Passage::Cast)).or(by_bits.map(|to| (to, Passage::Bits)));
     }
-    if op.kind() == OpKind::Resize {
+    if matches!(op, Op::Resize(_) | Op::Bucketize(_)) {
         return is_integral.then_some((F32, Passage::Cast));
     }
     require!(is_integral && !matches!(dtype, I32 | I64));
