@@ -35,7 +35,7 @@ def test_enumeration(name, scalar, body):
 
 def test_option_tags():
     assert {name: int(tag) for tag, name, _ in OPTIONS} == {
-        name: getattr(litert.BuiltinOptions, name) for _, name, _ in OPTIONS
+        name: {**vars(litert.BuiltinOptions), **vars(litert.QuantizationDetails)}[name] for _, name, _ in OPTIONS
     }
 
 
@@ -46,11 +46,13 @@ def test_table(table, body):
     assert len(fields) == body.count(": ")
     for slot, field, kind, default in fields:
         adder = f"{table}Add{field.title().replace('_', '')}"
-        if kind == "BuiltinOptions":
+        if kind in ("BuiltinOptions", "QuantizationDetails"):
             adder, writer = adder + "Type", "Uint8"
         else:
             writer = WRITERS.get(scalars.get(kind, kind), "UOffsetTRelative")
-        if "::" in default:
+        if default == "true":
+            default = 1
+        elif "::" in default:
             enumeration, member = default.split("::")
             default = getattr(getattr(litert, enumeration), member)
         theirs = re.search(r"Prepend(\w+)Slot\((\d+), .*, (\S+)\)", inspect.getsource(getattr(litert, adder)))

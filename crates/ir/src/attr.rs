@@ -6,6 +6,7 @@ use std::sync::Arc;
 use litemill_tensor::Bytes;
 
 use crate::ops::*;
+use crate::quant::{Rounding, Storage};
 use crate::{DType, Error, Result, Shape, Tensor};
 
 pub type Name = Arc<str>;
@@ -166,4 +167,4 @@ macro_rules! choices_as_text {
 }
 
 choices_as_text!(UnaryFn, BinaryFn, Comparison, Reduction, Extremum, Activation, PoolFn, FilterLayout, MirrorMode);
-choices_as_text!(Interpolation, Sampling, FftKind, NormKind, Distribution);
+choices_as_text!(Interpolation, Sampling, FftKind, NormKind, Distribution, Storage, Rounding);

@@ -113,6 +113,16 @@ choices! {
         Layer,
     }
 
+    /// What a quantized tensor's elements are stored as.
+    Storage { Int4, Int8, Uint8, Int16, Uint16, Int32, Int64, Float16 }
+
+    Rounding {
+        /// A half goes to the even neighbour.
+        Nearest,
+        /// For symmetric int4 and int8 weights: to either neighbour, so that errors cancel in a layer's sums.
+        Balanced,
+    }
+
     Distribution {
         /// In `0..1`.
         Uniform,

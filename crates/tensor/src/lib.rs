@@ -3,6 +3,7 @@
 mod dtype;
 mod element;
 mod mapped;
+mod npy;
 mod tensor;
 
 pub use bytes::Bytes;
@@ -10,6 +11,7 @@ pub use dtype::DType;
 pub use element::{Bool, Element};
 pub use half::{bf16, f16};
 pub use mapped::MappedFile;
+pub use npy::{read_npy, read_npz, write_npy, write_npz};
 pub use num_complex::{Complex32, Complex64};
 pub use tensor::{Sizes, Tensor, element_count};
 

@@ -11,5 +11,6 @@ pub mod schema;
 pub mod table;
 
 pub use export::export;
+pub use export::integer::{has_hybrid_kernel, integer_kernel};
 pub use legalise::{Options, legalise};
 pub use plan::Plan;

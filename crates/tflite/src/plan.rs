@@ -95,7 +95,7 @@ impl<'g> Plan<'g> {
                 }
             }
         };
-        let is_computed = |payload: &&Payload| matches!(payload, Payload::Deferred { .. });
+        let is_computed = |payload: &&Payload| !matches!(payload, Payload::Ready(_));
         let computed = self.payloads.iter().filter(is_computed).count();
         std::thread::scope(|scope| {
             // Copying alone gains nothing from more threads, since a file takes one write at a time.

@@ -3,6 +3,8 @@
 //! The limits are those of LiteRT 1.2, the oldest runtime that our files run on. A type is listed only if the kernel
 //! gives plain values of it their plain meaning: most arithmetic takes 8 and 16-bit integers for quantized ones.
 
+pub mod quantized;
+
 use std::fmt;
 use std::sync::LazyLock;
 

@@ -28,9 +28,14 @@ impl Builder<'_> {
     }
 }
 
+/// A `Dequantize` can be evaluated, but the point of it is that the file holds its operand.
+fn may_fold(kind: OpKind) -> bool {
+    kind.is_foldable() && kind != OpKind::Dequantize
+}
+
 /// Marks the results as constant if they can be computed when the file is written, and are worth storing.
 pub(super) fn mark_constant(g: &Graph, op: &Op, operands: &[Value], facts: &mut [Fact]) {
-    if !op.kind().is_foldable() || !operands.iter().all(|&operand| g.is_const(operand)) {
+    if !may_fold(op.kind()) || !operands.iter().all(|&operand| g.is_const(operand)) {
         return;
     }
     let given: usize = operands.iter().filter_map(|&operand| g.shape(operand).element_count()).sum();
@@ -54,7 +59,7 @@ fn known_elements(facts: &[Fact]) -> Option<Vec<Tensor>> {
 
 fn evaluate_small(g: &Graph, op: &Op, operands: &[Value], facts: &[Fact]) -> Option<Vec<Tensor>> {
     let kind = op.kind();
-    if !kind.is_foldable() || kind == OpKind::Const || !operands.iter().all(|&operand| g.is_const(operand)) {
+    if !may_fold(kind) || kind == OpKind::Const || !operands.iter().all(|&operand| g.is_const(operand)) {
         return None;
     }
     let is_small = |bytes: Option<usize>| bytes.is_some_and(|bytes| bytes <= EAGER_BYTES);

@@ -109,6 +109,10 @@ fn sole_result(op: &Op, args: &[Tensor]) -> Result<Tensor> {
         (Op::Lrn(op), [x]) => kernels::lrn(x, op.radius, op.bias.0, op.alpha.0, op.beta.0),
         (Op::Resize(op), [x, size]) => kernels::resize(x, exactly(naturals(size)?)?, op.interpolation, op.sampling),
 
+        (Op::Quantize(op), [x]) => kernels::quantize(x, &op.to, op.rounding),
+        (Op::Dequantize(op), [x]) => kernels::dequantize(x, &op.from),
+        (Op::RoundDynamic(op), [x]) => kernels::round_dynamic(x, op.span, op.symmetric),
+
         _ => bail!("`{}` of {} operands can't be evaluated on its own", op.kind(), args.len()),
     };
     Ok(result?)

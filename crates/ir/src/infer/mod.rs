@@ -7,6 +7,7 @@ mod index;
 mod layout;
 mod linear;
 mod list;
+mod quant;
 mod reduce;
 mod slice;
 

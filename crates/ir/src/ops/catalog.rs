@@ -5,6 +5,7 @@
 //! range is an error unless an operator says otherwise. Operators marked `effect` keep their order among themselves.
 
 use super::*;
+use crate::quant::{Quantization, Rounding};
 
 ops! {
     // Sources.
@@ -152,6 +153,15 @@ ops! {
     /// Non-maximum suppression of `[n, 4]` boxes, soft if `sigma` is positive. It gives the kept int32 indices and
     /// their scores, both padded to `limit` with unspecified values, and how many were kept.
     Nms "nms" (boxes, scores, limit, iou_threshold, score_threshold, sigma) {} [];
+
+    // Quantization; see [`quant`](crate::quant).
+
+    /// Stores float32 numbers on a grid. What lies beyond it becomes its end.
+    Quantize "quantize" (x) { to: Quantization, rounding: Rounding } [];
+    /// The float32 numbers that `x` stands for. It is never folded, so that a constant stays small in the file.
+    Dequantize "dequantize" (x) { from: Quantization } [];
+    /// Lets a layer round each slice of its input, over the last `span` axes, to an int8 grid that just spans it.
+    RoundDynamic "round_dynamic" (x) { span: usize, symmetric: bool } [];
 
     // Control flow. Regions may use the values that are visible where their operator stands.
 

@@ -1,11 +1,12 @@
 //! One subgraph in the making: its tensors and operators.
 
+use litemill_ir::quant::Quantization;
 use litemill_ir::tensor::Sizes;
 use litemill_ir::{DType, Error, Graph, Kind, Name, Node, Op, Region, Result, Shape, Tensor, Type, Value, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::select::{Operand, Selection, select};
-use super::{File, shapes};
+use super::{File, integer, quantized, shapes};
 use crate::schema::{self, BuiltinOperator as B, BuiltinOptions, CallOnceOptions, Operator, SubGraph, TensorType};
 use crate::table::{Version, row};
 
@@ -18,6 +19,8 @@ pub(super) struct Body<'f, 'g> {
     pub subgraph: SubGraph,
     /// The handle of each variable and table that has been used here.
     pub handles: FxHashMap<(B, Name), i32>,
+    /// The tensor for each meaning of a quantized value, other than the one that it was made with.
+    pub labelled: FxHashMap<(Value, Quantization), i32>,
     tensors: FxHashMap<Value, i32>,
     constants: FxHashMap<(u32, DType, Sizes), i32>,
     /// The tensors that the runtime may compute while it prepares: from constants and shapes alone.
@@ -31,6 +34,7 @@ impl<'f, 'g> Body<'f, 'g> {
             file,
             subgraph: SubGraph { name: name.into(), ..SubGraph::default() },
             handles: FxHashMap::default(),
+            labelled: FxHashMap::default(),
             tensors: FxHashMap::default(),
             constants: FxHashMap::default(),
             early: FxHashSet::default(),
@@ -100,10 +104,18 @@ impl<'f, 'g> Body<'f, 'g> {
             Op::AssignVar(assign) => self.add_assign(node, &assign.variable),
             Op::TableFind(find) => self.add_find(node, &find.table),
             Op::Foreign(foreign) => self.add_custom(node, foreign),
+            Op::Quantize(quantize) => self.add_quantize(node, &quantize.to),
+            op if quantized::is_on_demand(op.kind()) => Ok(()),
             _ => {
-                let Selection { builtin, version, operands, results, options } = select(self.g, node)?;
+                let Selection { builtin, version, operands, results, options, unused_results } =
+                    integer::refine(self.g, node, select(self.g, node)?);
                 let inputs = operands.iter().map(|operand| self.operand(operand)).collect::<Result<_>>()?;
                 let outputs = self.define_all(&results)?;
+                for (&tensor, &result) in outputs.iter().zip(&results) {
+                    if let (DType::F32, Some(meaning)) = (self.g.dtype(result), &unused_results) {
+                        self.label(tensor, meaning)?;
+                    }
+                }
                 self.add_operator(builtin, version, options, inputs, outputs);
                 Ok(())
             }
@@ -124,7 +136,7 @@ impl<'f, 'g> Body<'f, 'g> {
         Ok(())
     }
 
-    fn add_operator(
+    pub fn add_operator(
         &mut self,
         builtin: B,
         version: Version,
@@ -181,6 +193,7 @@ impl<'f, 'g> Body<'f, 'g> {
 
     fn reshape(&mut self, value: Value, shape: i32) -> Result<i32> {
         let (source, copy) = (self.tensor_of(value)?, self.new_tensor(self.g.ty(value), "copy")?);
+        self.subgraph.tensors[copy as usize].quantization = self.subgraph.tensors[source as usize].quantization.clone();
         self.emit(B::RESHAPE, self.g.dtype(value), BuiltinOptions::None, vec![source, shape], vec![copy])?;
         Ok(copy)
     }
@@ -189,6 +202,8 @@ impl<'f, 'g> Body<'f, 'g> {
         match operand {
             Operand::Value(value) => self.tensor_of(*value),
             Operand::Constant(tensor) => self.constant(tensor),
+            Operand::Stored(value) => self.stored_tensor(*value),
+            Operand::Bias(tensor, meaning) => self.quantized_constant(tensor, meaning),
             Operand::Absent => Ok(-1),
         }
     }
@@ -197,6 +212,9 @@ impl<'f, 'g> Body<'f, 'g> {
     pub fn tensor_of(&mut self, value: Value) -> Result<i32> {
         if let Some(&tensor) = self.tensors.get(&value) {
             return Ok(tensor);
+        }
+        if let Some(node) = self.g.node_of(value).filter(|&node| quantized::is_on_demand(self.g.kind(node))) {
+            return self.on_demand(node);
         }
         let Some(sizes) = self.g.sizes(value).filter(|_| self.g.is_const(value)) else {
             bail!("a value is used where it is not defined");
@@ -221,9 +239,14 @@ impl<'f, 'g> Body<'f, 'g> {
         if let Some(&tensor) = self.constants.get(&key) {
             return Ok(tensor);
         }
-        let tensor = self.new_tensor(&Type::tensor(dtype, key.2[..].into()), "const")?;
-        self.subgraph.tensors[tensor as usize].buffer = buffer;
+        let tensor = self.new_constant(&Type::tensor(dtype, key.2[..].into()), buffer)?;
         self.constants.insert(key, tensor);
+        Ok(tensor)
+    }
+
+    pub fn new_constant(&mut self, ty: &Type, buffer: u32) -> Result<i32> {
+        let tensor = self.new_tensor(ty, "const")?;
+        self.subgraph.tensors[tensor as usize].buffer = buffer;
         self.early.insert(tensor);
         Ok(tensor)
     }
@@ -232,8 +255,15 @@ impl<'f, 'g> Body<'f, 'g> {
     pub fn define(&mut self, value: Value) -> Result<i32> {
         let name = self.g.node_of(value).map_or("argument", |node| short_name(self.g.origin(node).name()));
         let tensor = self.new_tensor(self.g.ty(value), name)?;
-        self.tensors.insert(value, tensor);
+        if let Some(meaning) = quantized::meaning(self.g, value) {
+            self.label(tensor, meaning)?;
+        }
+        self.bind(value, tensor);
         Ok(tensor)
+    }
+
+    pub fn bind(&mut self, value: Value, tensor: i32) {
+        self.tensors.insert(value, tensor);
     }
 
     pub fn define_all(&mut self, values: &[Value]) -> Result<Vec<i32>> {
@@ -255,6 +285,7 @@ impl<'f, 'g> Body<'f, 'g> {
             r#type,
             buffer: 0,
             name: name.into(),
+            quantization: None,
             shape_signature: sizes.contains(&-1).then_some(sizes),
             has_rank: ty.shape.rank().is_some(),
         }))

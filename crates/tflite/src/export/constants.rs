@@ -13,6 +13,8 @@ pub(crate) enum Payload {
     Ready(Tensor),
     /// A constant subgraph, whose result has `size` bytes.
     Deferred { value: Value, size: u64 },
+    /// A constant of int4 elements, two to each of `size` bytes, the first in the low half.
+    Nibbles { value: Value, size: u64 },
 }
 
 impl Payload {
@@ -23,7 +25,7 @@ impl Payload {
     pub fn size(&self) -> u64 {
         match self {
             Self::Ready(tensor) => tensor.bytes().len() as u64,
-            Self::Deferred { size, .. } => *size,
+            Self::Deferred { size, .. } | Self::Nibbles { size, .. } => *size,
         }
     }
 
@@ -31,6 +33,10 @@ impl Payload {
         let tensor = match self {
             Self::Ready(tensor) => tensor.clone(),
             Self::Deferred { value, .. } => graph.evaluate(*value)?,
+            Self::Nibbles { value, .. } => {
+                let pack = |pair: &[u8]| pair[0] & 0xf | pair.get(1).map_or(0, |high| high << 4);
+                Tensor::vector(graph.evaluate(*value)?.bytes().chunks(2).map(pack).collect())
+            }
         };
         let size = tensor.bytes().len() as u64;
         ensure!(size == self.size(), "a constant came to {size} bytes, not {}", self.size());
@@ -102,6 +108,7 @@ enum Recipe {
 enum Key {
     Content(Content),
     Recipe(usize),
+    Nibbles(usize),
 }
 
 #[derive(Default)]
@@ -132,6 +139,12 @@ impl Constants {
             }
             _ => self.buffer_of_tensor(&g.evaluate(value)?),
         }
+    }
+
+    /// The number of the buffer that holds the constant `value` as int4.
+    pub fn buffer_of_nibbles(&mut self, g: &Graph, value: Value) -> Result<u32> {
+        let (key, size) = (Key::Nibbles(self.recipe(g, value)?), g.ty(value).byte_count().unwrap_or(0).div_ceil(2));
+        Ok(self.buffer(key, Payload::Nibbles { value, size: size as u64 }))
     }
 
     fn buffer(&mut self, key: Key, payload: Payload) -> u32 {

@@ -1,16 +1,18 @@
 //! Branches, loops, variables and tables.
 
+use itertools::Itertools;
 use litemill_ir::{DType, Name, Node, Region, Result, Shape, Value, bail};
 use rustc_hash::FxHashSet;
 
 use super::body::{Body, tensor_type};
-use super::{File, State};
+use super::{File, State, quantized};
 use crate::schema::{self, BuiltinOperator as B, BuiltinOptions, TensorType};
 
 impl Body<'_, '_> {
     /// What the regions of `node` use from outside, but for constants, which each makes for itself.
     fn captured(&self, node: Node) -> Vec<Value> {
-        self.g.captures(node).into_iter().filter(|&value| !self.g.is_const(value)).collect()
+        let sources = self.g.captures(node).into_iter().map(|value| quantized::source(self.g, value));
+        sources.filter(|&value| !self.g.is_const(value)).unique().collect()
     }
 
     /// Adds `region` as a subgraph that also takes `captured`, and gives its number. `output` picks the tensor for

@@ -45,8 +45,8 @@ impl Draft<'_> {
                 }
                 let keep_num_dims = g.rank(self.value(0)) != Some(2);
                 self.needs(Feature::KeepDims, keep_num_dims);
-                s::FullyConnectedOptions { fused_activation_function: activation(dense.activation), keep_num_dims }
-                    .into()
+                let fused_activation_function = activation(dense.activation);
+                s::FullyConnectedOptions { fused_activation_function, keep_num_dims, ..Default::default() }.into()
             }
             Op::Conv(conv) => return self.conv(conv),
             Op::ConvTranspose(conv) => return self.conv_transpose(conv),

@@ -5,8 +5,10 @@ mod body;
 mod constants;
 mod control;
 mod custom;
+pub(crate) mod integer;
 pub(crate) mod kernel;
 pub(crate) mod layers;
+mod quantized;
 pub(crate) mod select;
 pub(crate) mod shapes;
 

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use litemill_ir::ops::*;
+use litemill_ir::quant::Quantization;
 use litemill_ir::{DType, Error, Graph, Node, Result, Tensor, Value, Values, bail, ensure};
 
 use super::body::tensor_type;
@@ -14,6 +15,9 @@ use crate::table::{Feature, Version, row};
 pub(super) enum Operand {
     Value(Value),
     Constant(Tensor),
+    /// What this `Dequantize` reads.
+    Stored(Value),
+    Bias(Tensor, Quantization),
     Absent,
 }
 
@@ -44,6 +48,8 @@ pub(super) struct Selection {
     /// The node's results, or those of later nodes whose work it does too.
     pub results: Values,
     pub options: BuiltinOptions,
+    /// For an integer kernel, how it stores the float results that nothing reads.
+    pub unused_results: Option<Quantization>,
 }
 
 /// A selection in the making. It starts as the node's builtin on the node's operands.
@@ -86,7 +92,7 @@ fn draft(g: &Graph, node: Node) -> Result<Selection> {
     if let Op::Cast(Cast { to }) = g.op(node) {
         needed = needed.join(version(builtin, *to, &[])?);
     }
-    Ok(Selection { builtin, version: needed, operands, results, options })
+    Ok(Selection { builtin, version: needed, operands, results, options, unused_results: None })
 }
 
 fn no_builtin(g: &Graph, node: Node) -> Error {
@@ -220,8 +226,8 @@ impl Draft<'_> {
     fn binary(&self, binary: &Binary) -> Result<BuiltinOptions> {
         let fused_activation_function = activation(binary.activation);
         Ok(match binary.function {
-            BinaryFn::Add => s::AddOptions { fused_activation_function }.into(),
-            BinaryFn::Sub => s::SubOptions { fused_activation_function }.into(),
+            BinaryFn::Add => s::AddOptions { fused_activation_function, ..Default::default() }.into(),
+            BinaryFn::Sub => s::SubOptions { fused_activation_function, ..Default::default() }.into(),
             BinaryFn::Mul => s::MulOptions { fused_activation_function }.into(),
             BinaryFn::Div => s::DivOptions { fused_activation_function }.into(),
             _ if binary.activation.is_none() => BuiltinOptions::None,

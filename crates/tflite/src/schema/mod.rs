@@ -54,10 +54,16 @@ tables! {
         1 r#type: TensorType,
         2 buffer: u32,
         3 name: String,
+        4 quantization: Option<QuantizationParameters>,
         /// With -1 for each open size; absent if there is none.
         7 shape_signature: Option<Vec<i32>>,
         /// Tells a scalar from a tensor of unknown rank.
         8 has_rank: bool,
+    }
+
+    /// `real = scale * (stored - zero_point)`, with one of each or one for each index of `quantized_dimension`.
+    QuantizationParameters {
+        2 scale: Vec<f32>, 3 zero_point: Vec<i64>, 4 details: QuantizationDetails, 6 quantized_dimension: i32,
     }
 
     Operator {

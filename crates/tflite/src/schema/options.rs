@@ -20,11 +20,11 @@ union! {
         5 fused_activation_function: ActivationFunctionType,
     }
     8 => FullyConnected(FullyConnectedOptions) {
-        0 fused_activation_function: ActivationFunctionType, 2 keep_num_dims: bool,
+        0 fused_activation_function: ActivationFunctionType, 2 keep_num_dims: bool, 3 asymmetric_quantize_inputs: bool,
     }
     9 => Softmax(SoftmaxOptions) { 0 beta: f32 }
     10 => Concatenation(ConcatenationOptions) { 0 axis: i32, 1 fused_activation_function: ActivationFunctionType }
-    11 => Add(AddOptions) { 0 fused_activation_function: ActivationFunctionType }
+    11 => Add(AddOptions) { 0 fused_activation_function: ActivationFunctionType, 1 pot_scale_int16: bool = true }
     12 => L2Norm(L2NormOptions) { 0 fused_activation_function: ActivationFunctionType }
     13 => LocalResponseNormalization(LocalResponseNormalizationOptions) {
         0 radius: i32, 1 bias: f32, 2 alpha: f32, 3 beta: f32,
@@ -34,7 +34,7 @@ union! {
     21 => Mul(MulOptions) { 0 fused_activation_function: ActivationFunctionType }
     23 => Gather(GatherOptions) { 0 axis: i32, 1 batch_dims: i32 }
     27 => Reducer(ReducerOptions) { 0 keep_dims: bool }
-    28 => Sub(SubOptions) { 0 fused_activation_function: ActivationFunctionType }
+    28 => Sub(SubOptions) { 0 fused_activation_function: ActivationFunctionType, 1 pot_scale_int16: bool = true }
     29 => Div(DivOptions) { 0 fused_activation_function: ActivationFunctionType }
     30 => Squeeze(SqueezeOptions) { 0 squeeze_dims: Vec<i32> }
     32 => StridedSlice(StridedSliceOptions) { 0 begin_mask: i32, 1 end_mask: i32, 4 shrink_axis_mask: i32 }
@@ -70,4 +70,11 @@ union! {
     114 => Random(RandomOptions) { 0 seed: i64, 1 seed2: i64 }
     115 => Bucketize(BucketizeOptions) { 0 boundaries: Vec<f32> }
     116 => Gelu(GeluOptions) { 0 approximate: bool }
+}
+
+union! {
+    /// A quantization that one list of scales can't describe.
+    QuantizationDetails;
+
+    2 => Blockwise(BlockwiseQuantization) { 0 scales: i32, 1 zero_points: i32, 2 block_size: i32 }
 }

@@ -1,0 +1,93 @@
+//! Quantized tensors, and what a target's kernels ask of them.
+//!
+//! A quantized value is a plain integer tensor, and the `Quantize` that makes it or the `Dequantize` that reads it says
+//! what it means. Every other operator stays in float32, and a target picks its kernel from the surroundings:
+//!
+//! | Graph | Kernel |
+//! |---|---|
+//! | `Quantize(op(Dequantize(x), …))` | integer; a layer's bias may be any constant |
+//! | `layer(RoundDynamic(x), Dequantize(w), bias)`, `Gather(Dequantize(table), rows)` | hybrid |
+//! | `op(…, Dequantize(w), …)` | float, on weights that are stored small |
+
+pub use litemill_kernels::{Granularity, Quantization, Rounding, Storage};
+
+use crate::ops::{Dequantize, Quantize};
+use crate::{Attr, AttrValue, Attrs, Builder, Graph, Result, Tensor, Value};
+
+/// How an integer kernel ties the scales and zero points of its operands and results.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scales {
+    /// All are the same.
+    Shared,
+    /// Each has its own, but no operand's scale is more than `max_ratio` times the result's.
+    Free { max_ratio: f32 },
+    /// The result has these.
+    Result { scale: f32, zero_point: i64 },
+    /// The operands are an input, symmetric int8 weights with a scale for each index of `axis`, and a bias. The scales
+    /// of the first two multiply to the bias's, which is at most `max_ratio` times the result's.
+    Layer { axis: usize, max_ratio: f32 },
+}
+
+/// A target's way to compute a node on integers.
+#[derive(Debug, Clone, PartialEq)]
+pub struct IntegerKernel {
+    /// The positions of the operands that it takes quantized. A layer's bias is not among them.
+    pub slots: Vec<usize>,
+    pub scales: Scales,
+}
+
+impl Graph {
+    /// The stored tensor behind `value` and its meaning, if `value` is a `Dequantize`.
+    pub fn dequantized(&self, value: Value) -> Option<(Value, &Quantization)> {
+        self.def::<Dequantize>(value).map(|(op, [stored])| (stored, &op.from))
+    }
+
+    /// The result and the meaning of the `Quantize` that is the only user of `value`.
+    pub fn only_quantized(&self, value: Value) -> Option<(Value, &Quantization)> {
+        let user = self.uses(value).first().filter(|_| self.has_one_use(value))?.node;
+        self.op(user).get::<Quantize>().map(|op| (self.results(user)[0], &op.to))
+    }
+}
+
+impl Builder<'_> {
+    /// Stores each element of `x` as the nearest point of the grid `to`.
+    pub fn quantize(&mut self, x: Value, to: Quantization) -> Result<Value> {
+        self.apply(Quantize { to, rounding: Rounding::Nearest }, &[x])
+    }
+
+    pub fn dequantize(&mut self, stored: Value, from: Quantization) -> Result<Value> {
+        self.apply(Dequantize { from }, &[stored])
+    }
+}
+
+impl AttrValue for Quantization {
+    fn to_attr(&self) -> Attr {
+        let granularity = match self.granularity {
+            Granularity::Tensor => None,
+            Granularity::Axis(axis) => Some(("axis", axis.to_attr())),
+            Granularity::Blocks(size) => Some(("block", size.to_attr())),
+        };
+        let entries = [
+            ("storage", self.storage.to_attr()),
+            ("scales", Tensor::vector(self.scales.to_vec()).to_attr()),
+            ("zero_points", Tensor::vector(self.zero_points.to_vec()).to_attr()),
+        ];
+        Attr::Dict(entries.into_iter().chain(granularity).collect())
+    }
+
+    fn from_attr(attr: &Attr) -> Option<Self> {
+        let entries = Attrs::from_attr(attr)?;
+        let granularity = match (entries.optional("axis").ok()?, entries.optional("block").ok()?) {
+            (None, None) => Granularity::Tensor,
+            (Some(axis), None) => Granularity::Axis(axis),
+            (None, Some(size)) => Granularity::Blocks(size),
+            (Some(_), Some(_)) => return None,
+        };
+        Some(Self {
+            storage: entries.required("storage").ok()?,
+            granularity,
+            scales: entries.required::<Tensor>("scales").ok()?.values().ok()?.into(),
+            zero_points: entries.required::<Tensor>("zero_points").ok()?.to_i64s().ok()?.into(),
+        })
+    }
+}
