@@ -13,7 +13,7 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
 
 /// Improves a graph of core operators, without regard to the runtime's limits.
 pub(crate) fn optimise(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    manager.run(graph, &["inline", "control", "cse", "recognise", "transposes", "fuse"])?;
+    manager.run(graph, &["inline", "shapes", "control", "cse", "recognise", "transposes", "fuse"])?;
     if graph.all_nodes().into_iter().any(|node| !graph.regions(node).is_empty() || graph.takes_lists(node)) {
         manager.run(graph, &["control", "project", "lower-lists", "shapes", "cse", "control"])?;
     }

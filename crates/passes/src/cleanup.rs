@@ -1,21 +1,35 @@
 //! The rules that may run on a legal graph: none makes an operator of a kind, type or rank that was not there.
 
 use litemill_ir::ops::*;
-use litemill_ir::rewrite::{Edit, Rule, replace_with};
+use litemill_ir::rewrite::{Edit, Rule, replace, replace_with};
 use litemill_ir::{Graph, Value, require, rule};
 
-use crate::canonicalise::{merge_casts, merge_reshapes, merge_transposes, transpose_to_reshape};
+use crate::axes::{Reshaping, moves_only_unit_axes};
+use crate::canonicalise::{merge_casts, merge_transposes};
+use crate::matching::reshaped_from;
 use crate::fuse::fuse_activation;
 
 /// In the order in which they are tried.
 pub fn rules() -> &'static [Rule] {
     &[
-        rule!(merge_reshapes: Reshape | ExpandDims | Squeeze),
         rule!(merge_transposes: Transpose),
-        rule!(transpose_to_reshape: Transpose),
+        rule!(one_reshape: Reshape | ExpandDims | Squeeze | Transpose),
         rule!(cancel_casts: Cast),
         rule!(fuse_activation: Clamp),
     ]
+}
+
+/// Two reshapes, or a transpose of unit axes  →  a `Reshape`, which unlike its relatives takes every type and rank.
+fn one_reshape(g: &Graph, root: Value) -> Option<Edit> {
+    let x = match g.def::<Transpose>(root) {
+        Some((transpose, [x])) => moves_only_unit_axes(g.dims(x)?, &transpose.permutation).then_some(x)?,
+        None => reshaped_from(g, reshaped_from(g, root)?)?,
+    };
+    if g.same_shape(x, root) {
+        return replace_with(x);
+    }
+    let reshaping = Reshaping::like(g, None, root)?;
+    replace(move |b| reshaping.apply(b, x))
 }
 
 /// A cast to a wider type and back  →  nothing. Any other merged cast might have no kernel.

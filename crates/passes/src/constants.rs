@@ -1,6 +1,8 @@
 //! What rules may learn of constants without reading weights.
 
-use litemill_ir::{Builder, Graph, Result, Value, Values};
+use litemill_ir::{Builder, Graph, Node, OpKind, Result, Value, Values};
+
+use crate::matching::sole_user;
 
 /// A constant up to this size may be stored twice.
 const SMALL_BYTES: usize = 4 << 10;
@@ -47,14 +49,19 @@ pub fn magnitude(g: &Graph, value: Value) -> Option<f64> {
     magnitudes(g, value).map(|(_, most)| most)
 }
 
+/// Whether `node` is on the way from weights to a bias, and so does not keep them in the file.
+fn is_summary(g: &Graph, node: Node) -> bool {
+    let &[result] = g.results(node) else { return false };
+    let is_reduced = || sole_user(g, result).is_some_and(|user| g.kind(user) == OpKind::Reduce);
+    g.is_const(result) && (g.kind(node) == OpKind::MatMul || is_reduced())
+}
+
 /// Whether `value` is a constant that its user can swap for a changed copy without making the file much larger.
 pub fn is_private(g: &Graph, value: Value) -> bool {
     const MAX_USES: usize = 4;
     let has_one_holder = |value| {
-        // A bias that is computed from weights does not keep them in the file.
-        let is_summary = |&result: &Value| g.is_const(result) && g.rank(result) < g.rank(value).min(Some(2));
-        let holds = |node| g.results(node).is_empty() || !g.results(node).iter().all(is_summary);
-        g.uses(value).len() <= MAX_USES && g.uses(value).iter().filter(|usage| holds(usage.node)).count() <= 1
+        let uses = g.uses(value);
+        uses.len() <= MAX_USES && uses.iter().filter(|usage| !is_summary(g, usage.node)).count() <= 1
     };
     g.is_const(value) && holds_throughout(g, value, |value| !is_small(g, value), has_one_holder)
 }

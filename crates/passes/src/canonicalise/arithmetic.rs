@@ -33,7 +33,7 @@ fn is_signed(dtype: DType) -> bool {
 /// x - c  →  x + (-c), so that other rules know one form.
 pub fn subtract_constant(g: &Graph, root: Value) -> Option<Edit> {
     let [x, constant] = binary(g, root, BinaryFn::Sub)?;
-    require!(g.dtype(root).is_float() && is_private(g, constant));
+    require!(is_signed(g.dtype(root)) && is_private(g, constant));
     replace(move |b| b.emit(x + -constant))
 }
 

@@ -21,7 +21,7 @@ use self::logic::*;
 use self::products::*;
 use self::reductions::*;
 use self::reshapes::*;
-pub(crate) use self::reshapes::{merge_reshapes, merge_transposes, transpose_to_reshape};
+pub(crate) use self::reshapes::merge_transposes;
 use self::slices::*;
 
 /// In the order in which they are tried.

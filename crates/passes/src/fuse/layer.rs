@@ -89,9 +89,17 @@ impl Layer {
     /// Gives the results that adding its element of `shift` to each input channel would, if no padding is read.
     pub fn shift_inputs(&mut self, b: &mut Builder, shift: Value) -> Result<()> {
         let factor = self.over_inputs(b, shift)?;
-        let products = b.emit(self.weights * factor)?;
-        let others = (0..b.known_rank(products)?).filter(|&axis| axis != self.output_axis);
-        let response = b.reduce(Reduction::Sum, products, others, false)?;
+        let response = if self.kind(b) == OpKind::Dense {
+            // One pass over the weights as they are stored, with no copy of them.
+            let row = b.broadcast(factor, [1, b.known_size(self.weights, 1)?])?;
+            let turned = b.def::<Transpose>(self.weights).filter(|(op, _)| op.permutation == [1, 0]);
+ let (stored, transpose_y) = turned.map_or((self.weights, true), |(_, [w])| (w, false));
+            b.apply(MatMul { transpose_x: false, transpose_y }, &[row, stored])?
+        } else {
+            let products = b.emit(self.weights * factor)?;
+            let others = (0..b.known_rank(products)?).filter(|&axis| axis != self.output_axis);
+            b.reduce(Reduction::Sum, products, others, false)?
+        };
         self.shift_outputs(b, response)
     }
 

@@ -32,6 +32,7 @@ pub fn rules() -> &'static [Rule] {
         rule!(log_softmax: Binary | Unary),
         rule!(shifted_softmax: Softmax),
         rule!(l2_norm: Binary),
+        rule!(centred_variance: Clamp),
         rule!(layer_norm: Binary),
         rule!(expanded_layer_norm: Binary),
         rule!(dilated_conv: BatchToSpace),

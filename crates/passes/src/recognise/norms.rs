@@ -1,7 +1,7 @@
 //! L2 and layer normalisation.
 
 use litemill_ir::ops::*;
-use litemill_ir::rewrite::{Edit, replace};
+use litemill_ir::rewrite::{Edit, replace, replace_with};
 use litemill_ir::{Builder, Dim, Expr, Float, Graph, Result, Value, require};
 
 use super::exponentials::row_reduction;
@@ -53,6 +53,26 @@ pub fn l2_norm(g: &Graph, root: Value) -> Option<Edit> {
     replace(move |b| b.emit(normalize(x, NormKind::L2, epsilon)))
 }
 
+/// max(mean(c²) - mean(c)², 0)  →  mean(c²), where `c` is `x - mean(x)`. Its mean, which `tf.nn.moments` takes off
+/// again, is only rounding error.
+pub fn centred_variance(g: &Graph, root: Value) -> Option<Edit> {
+    let (clamp, [difference]) = g.def::<Clamp>(root)?;
+    let [variance, correction] = binary(g, difference, BinaryFn::Sub)?;
+    let (average, [centred]) = g.def::<Reduce>(unary(g, correction, UnaryFn::Square)?)?;
+    let [x, mean] = binary(g, centred, BinaryFn::Sub)?;
+    let averaged = |value| g.def::<Reduce>(value).filter(|(op, _)| *op == average).map(|(_, [x])| x);
+    require!(average.reduction == Reduction::Mean && average.keep_dims && is_wide_float(g, x));
+    require!((clamp.min.0, clamp.max.0) == Activation::Relu.bounds());
+    require!(averaged(mean)? == x && is_squared_distance(g, averaged(variance)?, x, mean));
+    replace_with(variance)
+}
+
+/// Whether `value` is `(x - y)²`.
+fn is_squared_distance(g: &Graph, value: Value, x: Value, y: Value) -> bool {
+    let square = || binary(g, unary(g, value, UnaryFn::Square)?, BinaryFn::Sub);
+    binary(g, value, BinaryFn::SquaredDifference).or_else(square).is_some_and(|pair| pair == [x, y] || pair == [y, x])
+}
+
 /// A layer normalisation of `x`, along the last axis that is not one of `unit_axes`.
 struct LayerNorm {
     x: Value,
@@ -69,9 +89,7 @@ impl LayerNorm {
         let (second_average, [squares]) = g.sole_def::<Reduce>(variance)?;
         require!(averaged == x && average == second_average && average.reduction == Reduction::Mean);
         require!(average.keep_dims && is_wide_float(g, x) && g.has_one_use(spread) && epsilon >= 0.0);
-        let differed = binary(g, squares, BinaryFn::SquaredDifference)
-            .or_else(|| binary(g, unary(g, squares, UnaryFn::Square)?, BinaryFn::Sub))?;
-        require!(differed == [x, mean] || differed == [mean, x]);
+        require!(is_squared_distance(g, squares, x, mean));
 
         let dims = g.dims(x)?;
         let axis = dims.iter().rposition(|dim: &Dim| !dim.is_one())?;
