@@ -5,6 +5,7 @@ mod copy;
 mod einsum;
 mod expr;
 mod fold;
+mod general;
 mod layout;
 
 use std::ops::Deref;
@@ -12,6 +13,7 @@ use std::ops::Deref;
 pub use control::LoopPart;
 pub use copy::{Copier, Mapping, Translate};
 pub use expr::Expr;
+pub use general::{ConvolutionAxes, GatherAxes};
 pub use layout::IntVector;
 
 use crate::graph::Fact;

@@ -4,6 +4,9 @@ use litemill_ir::Float;
 
 use super::prelude::*;
 
+pub(super) const SELU_ALPHA: f64 = 1.673_263_242_354_377_2;
+pub(super) const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
+
 /// Rows for operators that are a core operator under another name.
 macro_rules! direct {
     ($($names:literal $form:literal $op:expr;)* @ $($others:expr,)*) => {
@@ -107,10 +110,8 @@ pub(super) const LOWERINGS: &[Lowering] = direct! {
         cx.direct(LeakyRelu { alpha })
     }),
     op("Selu", "ELU, PRELU, MUL", |cx| {
-        const ALPHA: f64 = 1.673_263_242_354_377_2;
-        const SCALE: f64 = 1.050_700_987_355_480_5;
         let elu = cx.direct(UnaryFn::Elu)?;
-        cx.emit(Expr::apply(LeakyRelu { alpha: Float(ALPHA) }, [elu.into()]) * SCALE)
+        cx.emit(Expr::apply(LeakyRelu { alpha: Float(SELU_ALPHA) }, [elu.into()]) * SELU_SCALE)
     }),
     op("Softsign", "ABS, ADD, DIV", |cx| formula(cx, |_, [x]| x / (x.abs() + 1.0))),
     op("Cast", "CAST", cast).limits("no `Truncate` between floats"),

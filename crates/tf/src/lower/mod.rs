@@ -4,25 +4,44 @@
 //! constants of its own call site. A node that fails stays foreign, and is reported only if something still needs it.
 
 mod arithmetic;
+mod colour;
 mod context;
 mod control;
+mod diagonals;
 mod escape;
+mod gradients;
+mod idioms;
 mod indexing;
 mod layers;
 mod layout;
+mod linear_algebra;
 mod lists;
 mod optimisers;
+mod patches;
+mod quantization;
+mod ragged;
 mod reductions;
 mod report;
+mod resampling;
 mod rnn_cells;
+mod scatter;
+mod search;
+mod segments;
+mod signal;
 mod slices;
+mod sparse;
 mod state;
+mod suppression;
 mod table;
 mod tables;
 mod tensor_arrays;
+mod text;
 mod variables;
 mod vocabulary;
+mod warping;
+mod window_gradients;
 mod windows;
+mod xla;
 
 use litemill_ir::ops::Foreign;
 use litemill_ir::{

@@ -41,7 +41,7 @@ pub(super) fn in_channels_last(
 }
 
 /// Puts an attribute that has an entry for each of an image's `rank` axes in channels-last order.
-fn channels_last<T>(cx: &Cx, mut entries: Vec<T>, rank: usize) -> Result<Vec<T>> {
+pub(super) fn channels_last<T>(cx: &Cx, mut entries: Vec<T>, rank: usize) -> Result<Vec<T>> {
     ensure!(entries.len() == rank && rank > 2, "expected an attribute with {rank} entries, found {}", entries.len());
     if is_channels_first(cx)? {
         entries[1..].rotate_left(1);
@@ -50,7 +50,7 @@ fn channels_last<T>(cx: &Cx, mut entries: Vec<T>, rank: usize) -> Result<Vec<T>>
 }
 
 /// The entries for the spatial axes, where those for the batch and the channels must be `neutral`.
-fn spatial_part<T: PartialEq + Clone>(entries: &[T], neutral: &T) -> Result<Vec<T>> {
+pub(super) fn spatial_part<T: PartialEq + Clone>(entries: &[T], neutral: &T) -> Result<Vec<T>> {
     match entries {
         [batch, spatial @ .., channels] if batch == neutral && channels == neutral => Ok(spatial.to_vec()),
         _ => bail!("a window can't move along the batch or the channels"),

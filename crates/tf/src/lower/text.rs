@@ -1,0 +1,34 @@
+//! Operators on the bytes of strings. No builtin reads or writes those, so these rows only explain their refusal.
+
+use litemill_ir::Error;
+
+use super::prelude::*;
+
+const NONE: &str = "none";
+
+pub(super) const LOWERINGS: &[Lowering] = &[
+    op(
+        "AsString DecodeRaw ReduceJoin RegexFullMatch RegexReplace StaticRegexFullMatch StaticRegexReplace StringFormat \
+         StringJoin StringLength StringLower StringNGrams StringSplit StringSplitV2 StringStrip StringToHashBucket \
+         StringToHashBucketFast StringToHashBucketStrong StringToNumber StringUpper Substr UnicodeDecode UnicodeEncode",
+        NONE,
+        |_| refuse("LiteRT's builtins can move, compare and look up whole strings, but not read or make their bytes", "process the text"),
+    )
+    .limits("needs Flex"),
+    op("ParseExample ParseExampleV2 ParseSingleExample ParseSequenceExample ParseSequenceExampleV2", NONE, |_| {
+        refuse("the stock runtime can't parse serialised `Example` records", "parse the records")
+    })
+    .limits("needs Flex"),
+    op("DecodeBmp DecodeGif DecodeImage DecodeJpeg DecodePng DecodeWav", NONE, |_| {
+        refuse("the stock runtime can't decode files", "decode the file")
+    })
+    .limits("needs Flex"),
+];
+
+fn refuse(cause: &str, work: &str) -> Result<Value> {
+    let way_out = format!(
+        "{work} in the app and start the model after this node with `--inputs`, or keep the node with `--allow-flex`, \
+         for a runtime with the Flex delegate"
+    );
+    Err(Error::new(cause).help(way_out))
+}
