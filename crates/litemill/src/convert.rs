@@ -62,14 +62,14 @@ impl<'a> Converter<'a> {
     fn run<T>(&self, model: &Path, write: impl Fn(&Plan) -> Result<T>) -> Result<(T, Summary)> {
         let mut manager = PassManager::new(self.options, self.observer)?;
         let step = manager.start("read");
-        let Model { graph, check, .. } = &mut read(model, self.options)?;
+        let Model { graph, check, left_out, .. } = &mut read(model, self.options)?;
         step.finish(graph);
         thread::scope(|scope| {
             let verified = scope.spawn(check);
             let converted = compile_and_write(std::mem::take(graph), &mut manager, write);
             // Damaged weights may well be why a conversion failed, so they are reported first.
             verified.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            converted
+            converted.map(|(written, summary)| (written, Summary { left_out: std::mem::take(left_out), ..summary }))
         })
     }
 }

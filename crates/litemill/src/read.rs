@@ -12,6 +12,8 @@ pub(crate) struct Model {
     pub graph: Graph,
     /// Checks the weights against their checksums. Reading does not, so that it can be done beside other work.
     pub check: Box<dyn Fn() -> Result<()> + Send + Sync>,
+    /// See [`Summary::left_out`](crate::Summary::left_out).
+    pub left_out: Vec<String>,
     /// Keeps an archive's files unpacked.
     _source: Source,
 }
@@ -20,8 +22,8 @@ pub(crate) fn read(path: &Path, options: &Options) -> Result<Model> {
     let (source, selection) = (Source::find(path)?, selection(options));
     match source.kind {
         FileKind::SavedModel(_) | FileKind::GraphDef(_) => {
-            let litemill_tf::Model { graph, checksums } = litemill_tf::read(&source, &selection)?;
-            Ok(Model { graph, check: Box::new(move || checksums.verify()), _source: source })
+            let litemill_tf::Model { graph, checksums, left_out } = litemill_tf::read(&source, &selection)?;
+            Ok(Model { graph, check: Box::new(move || checksums.verify()), left_out, _source: source })
         }
         other => Err(other.refusal(source.path.display())),
     }

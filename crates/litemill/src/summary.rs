@@ -13,6 +13,8 @@ use litemill_tflite::Plan;
 pub struct Summary {
     /// The first is the file's default one.
     pub signatures: Vec<Signature>,
+    /// The keys of the signatures that are not converted by default, since they parse `tf.Example`s.
+    pub left_out: Vec<String>,
     /// How often each operator occurs, by builtin name or custom code.
     pub operators: BTreeMap<String, usize>,
     pub bytes: u64,
@@ -56,6 +58,7 @@ impl Summary {
         });
         Self {
             signatures: signatures.collect(),
+            left_out: Vec::new(),
             operators: plan.operator_counts().clone(),
             bytes: plan.size(),
             min_runtime_version: plan.min_runtime_version().to_string(),
@@ -75,6 +78,9 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Signature { key, inputs, outputs } in &self.signatures {
             writeln!(f, "{}({}) -> {}", printable(key), inputs.iter().format(", "), outputs.iter().format(", "))?;
+        }
+        for key in &self.left_out {
+            writeln!(f, "{} is left out: it parses tf.Example records, which needs Flex", printable(key))?;
         }
         let total: usize = self.operators.values().sum();
         write!(f, "{total} operator{}", if total == 1 { "" } else { "s" })?;

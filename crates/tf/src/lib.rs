@@ -31,6 +31,8 @@ pub struct Model {
     pub graph: Graph,
     /// These must be verified before the result of a conversion is trusted.
     pub checksums: Checksums,
+    /// The keys of the signatures that are not taken by default, since they parse `tf.Example`s.
+    pub left_out: Vec<String>,
 }
 
 /// Reads the SavedModel or frozen graph in `source`, which must outlive the lowering, since that reads assets.
@@ -42,10 +44,10 @@ pub fn read(source: &Source, selection: &Selection) -> Result<Model> {
         signature::add_call_signature(&mut definition, &restored, &mut checkpoint)?;
     }
     let main = Body::of_graph(&definition.nodes, &definition.library)?;
-    let signatures = signature::select(&definition, &main, selection)?;
+    let (signatures, left_out) = signature::select(&definition, &main, selection)?;
     let graph = Importer::new(&definition, &main, &restored, &mut checkpoint, source.folder())?.import(signatures)?;
     source.file.release(source.file.as_ref());
-    Ok(Model { graph, checksums: checkpoint.into_checksums() })
+    Ok(Model { graph, checksums: checkpoint.into_checksums(), left_out })
 }
 
 fn restored(definition: &Definition) -> Result<Restored> {

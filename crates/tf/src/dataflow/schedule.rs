@@ -16,8 +16,8 @@ pub enum Step {
     Node(NodeId),
     /// The node only passes on its data input at this position.
     Forward(NodeId, usize),
-    /// With the blocks for when the predicate holds, and for when it does not.
-    If(Box<(Cond, [Block; 2])>),
+    /// With the block of each branch.
+    If(Box<(Cond, Vec<Block>)>),
     /// With the blocks of the condition and of the body.
     While(Box<(Loop, [Block; 2])>),
 }
@@ -110,13 +110,17 @@ impl Scheduler<'_> {
             }
             Role::CondResult(index) => {
                 let cond = &structure.conds[index];
-                needed.extend(cond.predicate.node());
-                needed.extend(cond.merges.iter().flat_map(|&(merge, _)| &edges[merge].control));
-                let mut branch = |side: usize| {
-                    let results = cond.merges.iter().map(|&(merge, positions)| edges[merge].data[positions[side]]);
-                    self.block(cond.scopes[side], results.collect(), &[], needed)
+                needed.extend(cond.selector.node());
+                // A `Merge` may wait for effects in its branches, of which only one runs.
+                let awaited = || cond.merges.iter().flat_map(|&(merge, _)| &edges[merge].control).copied();
+                needed.extend(awaited().filter(|&before| !cond.scopes.contains(&structure.scope(before))));
+                let branch = |side: usize| {
+                    let results = cond.merges.iter().map(|(merge, positions)| edges[*merge].data[positions[side]]);
+                    let effects: Vec<_> =
+                        awaited().filter(|&before| structure.scope(before) == cond.scopes[side]).collect();
+                    self.block(cond.scopes[side], results.collect(), &effects, needed)
                 };
-                Step::If(Box::new((cond.clone(), [branch(0)?, branch(1)?])))
+                Step::If(Box::new((cond.clone(), (0..cond.scopes.len()).map(branch).collect::<Result<_>>()?)))
             }
             Role::LoopResult(index) => {
                 let found = &structure.loops[index];

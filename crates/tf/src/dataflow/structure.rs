@@ -3,14 +3,17 @@
 //! Every tensor exists in one scope: the whole body, a branch of a predicate, or a loop. A node runs in the innermost
 //! scope of its inputs. `Switch` and `Enter` lead into a scope, `Merge` and `Exit` out of it.
 
+use itertools::Itertools;
 use litemill_ir::{Error, Result};
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::order::{self, Needs};
 use super::{NodeId, Port, Reached};
 
 /// How deeply conditionals and loops may nest.
 const MAX_DEPTH: usize = 64;
+const MAX_BRANCHES: usize = 1024;
 
 pub type ScopeId = usize;
 pub const ROOT: ScopeId = 0;
@@ -32,11 +35,12 @@ pub enum Role {
 
 #[derive(Debug, Clone)]
 pub struct Cond {
-    pub predicate: Port,
-    /// For when the predicate holds, and for when it does not.
-    pub(super) scopes: [ScopeId; 2],
-    /// Each `Merge`, and the position of its input from each of the two scopes.
-    pub merges: Vec<(NodeId, [usize; 2])>,
+    /// A boolean, whose branches are for false and for true, or else the number of a branch.
+    pub selector: Port,
+    pub is_numbered: bool,
+    pub(super) scopes: Vec<ScopeId>,
+    /// Each `Merge`, and the position of its input from each branch.
+    pub merges: Vec<(NodeId, Vec<usize>)>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -64,16 +68,23 @@ struct Scope {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum ScopeKind {
     Outermost,
-    Branch(Port, bool),
+    Branch(Selector, usize),
     Loop(usize),
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct Selector {
+    port: Port,
+    /// How many branches it chooses among by their number, unless it is a boolean.
+    count: Option<usize>,
+}
+
+#[derive(Debug, Clone)]
 struct Placement {
     role: Role,
     scope: ScopeId,
-    /// The scopes of output 0 and of the other outputs.
-    output_scopes: [ScopeId; 2],
+    /// The scope of each output, for a node that leads into others than its own.
+    output_scopes: SmallVec<[ScopeId; 2]>,
     /// The tensor that the node only passes on, in the same scope.
     copy_of: Option<Port>,
     /// The constant boolean that it gives.
@@ -92,8 +103,11 @@ pub struct Structure<'a> {
     pub loops: Vec<Loop>,
 }
 
-const PLAIN: Placement =
-    Placement { role: Role::Plain, scope: ROOT, output_scopes: [ROOT; 2], copy_of: None, constant: None };
+impl Placement {
+    fn new(role: Role, scope: ScopeId) -> Self {
+        Self { role, scope, output_scopes: SmallVec::new(), copy_of: None, constant: None }
+    }
+}
 
 impl<'a> Structure<'a> {
     pub fn of(reached: &'a Reached<'a>) -> Result<Self> {
@@ -114,17 +128,20 @@ impl<'a> Structure<'a> {
     }
 
     pub fn role(&self, node: NodeId) -> Role {
-        self.placement(node).role
+        self.placements.get(node).map_or(Role::Plain, |placement| placement.role)
     }
 
     pub fn scope(&self, node: NodeId) -> ScopeId {
-        self.placement(node).scope
+        self.placements.get(node).map_or(ROOT, |placement| placement.scope)
     }
 
     pub fn port_scope(&self, port: Port) -> ScopeId {
         match port {
             Port::Argument(_) => ROOT,
-            Port::Output(node, index) => self.placement(node).output_scopes[index.min(1)],
+            Port::Output(node, index) => {
+                let own = self.placements.get(node).and_then(|placement| placement.output_scopes.get(index));
+                own.copied().unwrap_or(self.scope(node))
+            }
         }
     }
 
@@ -138,14 +155,11 @@ impl<'a> Structure<'a> {
             .help("choose --inputs and --outputs outside conditionals and loops, or export with TensorFlow 2")
     }
 
-    fn placement(&self, node: NodeId) -> &Placement {
-        self.placements.get(node).unwrap_or(&PLAIN)
-    }
-
-    /// The op of `node`, with the variants for references and debugging taken for the plain one.
+    /// The op of `node`, with its variants taken for the plain one.
     fn op(&self, node: NodeId) -> &'a str {
         match &*self.reached.body.nodes[node].op {
             op @ ("RefSwitch" | "RefMerge" | "RefEnter" | "RefExit" | "RefNextIteration" | "RefIdentity") => &op[3..],
+            "_SwitchN" => "Switch",
             op => op,
         }
     }
@@ -155,11 +169,11 @@ impl<'a> Structure<'a> {
     }
 
     fn original(&self, port: Port) -> Port {
-        port.node().and_then(|node| self.placement(node).copy_of).unwrap_or(port)
+        port.node().and_then(|node| self.placements[node].copy_of).unwrap_or(port)
     }
 
     fn constant(&self, port: Port) -> Option<bool> {
-        self.placement(port.node()?).constant
+        self.placements[port.node()?].constant
     }
 
     /// Visits the nodes in order, entering a loop only when all its `Enter` nodes are placed.
@@ -182,7 +196,7 @@ impl<'a> Structure<'a> {
         let order = order::topological(&needs, |item| item);
         let order = order.map_err(|item| order::cycle(&reached.body.nodes[culprit(item)]))?;
 
-        self.placements = vec![PLAIN; count];
+        self.placements = vec![Placement::new(Role::Plain, ROOT); count];
         for item in order {
             if item >= count {
                 self.enter_loop(&needs[item])?;
@@ -197,7 +211,7 @@ impl<'a> Structure<'a> {
         let outer = enters.iter().try_fold(ROOT, |scope, &enter| self.innermost(scope, self.scope(enter), enter))?;
         let scope = self.child(outer, ScopeKind::Loop(self.loops.len()))?;
         self.loops.push(Loop { scope, ..Loop::default() });
-        enters.iter().for_each(|&enter| self.placements[enter].output_scopes = [scope; 2]);
+        enters.iter().for_each(|&enter| self.placements[enter].output_scopes = smallvec![scope]);
         Ok(())
     }
 
@@ -208,13 +222,12 @@ impl<'a> Structure<'a> {
         }
         let edges = &reached.edges[node];
         let after = |&before: &NodeId| match self.op(before) {
-            "Enter" => self.placement(before).output_scopes[0],
+            "Enter" => self.port_scope(Port::Output(before, 0)),
             _ => self.scope(before),
         };
         let mut scopes = edges.data.iter().map(|&port| self.port_scope(port)).chain(edges.control.iter().map(after));
         let scope = scopes.try_fold(ROOT, |scope, other| self.innermost(scope, other, node))?;
-        let plain = Placement { scope, output_scopes: [scope; 2], ..PLAIN };
-        let forward = Placement { role: Role::Forward(0), ..plain };
+        let (plain, forward) = (Placement::new(Role::Plain, scope), Placement::new(Role::Forward(0), scope));
         let definition = &reached.body.nodes[node];
         let input = |position| reached.input(node, position);
         Ok(match op {
@@ -242,14 +255,15 @@ impl<'a> Structure<'a> {
                 Placement { copy_of: Some(self.original(input(0)?)), ..forward }
             }
             "Switch" => {
-                let output_scopes = match self.constant(input(1)?) {
-                    Some(true) => [DEAD, scope],
-                    Some(false) => [scope, DEAD],
-                    None => {
-                        let predicate = self.original(input(1)?);
-                        let mut branch = |taken| self.child(scope, ScopeKind::Branch(predicate, taken));
-                        [branch(false)?, branch(true)?]
-                    }
+                let count = definition.attribute("num_outs")?.and_then(|value| value.i).map(|count| count as usize);
+                let selector = Selector { port: self.original(input(1)?), count };
+                let output_scopes = match (self.constant(input(1)?), count) {
+                    (Some(true), None) => smallvec![DEAD, scope],
+                    (Some(false), None) => smallvec![scope, DEAD],
+                    (_, Some(0 | MAX_BRANCHES..)) => return Err(self.unstructured(node)),
+                    _ => (0..count.unwrap_or(2))
+                        .map(|at| self.child(scope, ScopeKind::Branch(selector, at)))
+                        .try_collect()?,
                 };
                 Placement { output_scopes, constant: self.constant(input(0)?), ..forward }
             }
@@ -260,7 +274,7 @@ impl<'a> Structure<'a> {
                     Some(variable) => variable.exits.push(node),
                     None => return Err(self.unstructured(node)),
                 }
-                Placement { role: Role::LoopResult(index), scope: outer, output_scopes: [outer; 2], ..PLAIN }
+                Placement::new(Role::LoopResult(index), outer)
             }
             _ => plain,
         })
@@ -268,7 +282,7 @@ impl<'a> Structure<'a> {
 
     fn place_merge(&mut self, node: NodeId) -> Result<Placement> {
         let inputs = &self.reached.edges[node].data;
-        let placed = |role, scope| Ok(Placement { role, scope, output_scopes: [scope; 2], ..PLAIN });
+        let placed = |role, scope| Ok(Placement::new(role, scope));
         if inputs.len() == 2
             && let Some(back) = inputs.iter().position(|&input| self.comes_from(input, "NextIteration"))
         {
@@ -287,15 +301,25 @@ impl<'a> Structure<'a> {
         match live[..] {
             [] => placed(Role::Plain, DEAD),
             [(scope, position)] => placed(Role::Forward(position), scope),
-            [(taken, first), (other, second)] | [(other, second), (taken, first)]
-                if let Scope { parent, kind: ScopeKind::Branch(predicate, true), .. } = self.scopes[taken]
-                    && self.children.get(&(parent, ScopeKind::Branch(predicate, false))) == Some(&other) =>
-            {
-                self.conds.push(Cond { predicate, scopes: [taken, other], merges: vec![(node, [first, second])] });
-                placed(Role::CondResult(self.conds.len() - 1), parent)
+            [(first, _), ..] => {
+                let cond = self.cond_of(node, &live).ok_or_else(|| self.unstructured(node))?;
+                self.conds.push(cond);
+                placed(Role::CondResult(self.conds.len() - 1), self.scopes[first].parent)
             }
-            _ => Err(self.unstructured(node)),
         }
+    }
+
+    /// The conditional that ends in `merge`, if its `inputs`, as scopes and positions, are one from each branch.
+    fn cond_of(&self, merge: NodeId, inputs: &[(ScopeId, usize)]) -> Option<Cond> {
+        let Scope { parent, kind: ScopeKind::Branch(selector, _), .. } = self.scopes[inputs[0].0] else { return None };
+        let from_branch = |at| {
+            let scope = self.children.get(&(parent, ScopeKind::Branch(selector, at)))?;
+            inputs.iter().copied().find(|input| input.0 == *scope)
+        };
+        let (scopes, positions): (Vec<_>, _) =
+            (0..selector.count.unwrap_or(2)).map(from_branch).collect::<Option<_>>()?;
+        let (is_numbered, merges) = (selector.count.is_some(), vec![(merge, positions)]);
+        (scopes.len() == inputs.len()).then_some(Cond { selector: selector.port, is_numbered, scopes, merges })
     }
 
     fn loop_of(&self, scope: ScopeId, node: NodeId) -> Result<usize> {
@@ -351,7 +375,7 @@ impl<'a> Structure<'a> {
             }
         }
         for index in 0..self.conds.len() {
-            let (leader, merge) = (leader(&mut leaders, index), self.conds[index].merges[0]);
+            let (leader, merge) = (leader(&mut leaders, index), self.conds[index].merges[0].clone());
             self.placements[merge.0].role = Role::CondResult(leader);
             if leader != index {
                 self.conds[leader].merges.push(merge);

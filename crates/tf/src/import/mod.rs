@@ -82,11 +82,11 @@ impl<'m> Importer<'m> {
     pub fn import(mut self, signatures: Vec<Signature>) -> Result<Graph> {
         let mut graph = Graph::new();
         self.entry_names = signatures.iter().map(|signature| Name::from(&*signature.key)).collect();
-        for Signature { key, inputs, outputs } in signatures {
+        for signature in signatures {
+            let reached = signature.reached(self.main)?;
+            let Signature { key, inputs, outputs } = signature;
             let (inputs, types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
-            let feeds: Vec<_> = inputs.iter().map(|input| input.port).collect();
-            let roots = Roots { results: outputs.iter().map(|output| output.port).collect(), effects: Vec::new() };
-            let body = self.region(&mut graph, &Reached::new(self.main, roots, &feeds)?, None, types)?;
+            let body = self.region(&mut graph, &reached, None, types)?;
             let [inputs, outputs] = [inputs, outputs].map(|side| side.into_iter().map(|end| end.name.into()).collect());
             let role = Role::Entry { inputs, outputs };
             graph.add_function(Function { name: key.into(), role, body, attributes: Attrs::default() })?;

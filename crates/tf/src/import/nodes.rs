@@ -46,8 +46,10 @@ impl<'a, 'm> Emitter<'a, 'm> {
                 }
                 &Step::Forward(id, position) => {
                     let value = self.value(self.reached.input(id, position)?)?;
-                    let is_merge = self.definition(id).op.ends_with("Merge");
-                    self.results[id] = Values::from_slice(&[value, if is_merge { index(b, position) } else { value }]);
+                    self.results[id] = Values::from_elem(value, self.reached.outputs_read[id]);
+                    if self.results[id].len() > 1 && self.definition(id).op.ends_with("Merge") {
+                        self.results[id][1] = index(b, position);
+                    }
                 }
                 Step::If(cond) => self.cond(b, &cond.0, &cond.1)?,
                 Step::While(found) => self.while_loop(b, &found.0, &found.1)?,
@@ -146,20 +148,24 @@ impl<'a, 'm> Emitter<'a, 'm> {
         Ok(b.results(added).into())
     }
 
-    fn cond(&mut self, b: &mut Builder, cond: &Cond, blocks: &[Block; 2]) -> Result<()> {
-        let predicate = self.read(b, cond.predicate)?;
+    fn cond(&mut self, b: &mut Builder, cond: &Cond, blocks: &[Block]) -> Result<()> {
+        let selector = self.read(b, cond.selector)?;
         let outputs_read = &self.reached.outputs_read;
         // A `Merge` also tells which of its inputs it took.
         let indexed = || cond.merges.iter().filter(|(merge, _)| outputs_read[*merge] > 1);
-        let mut branch = |side: usize| {
+        let branch = |side: usize| {
             b.new_region([], |b, _| {
                 let mut results = self.block(b, &blocks[side])?;
                 results.extend(indexed().map(|(_, positions)| index(b, positions[side])));
                 Ok(results)
             })
         };
-        let regions = [branch(0)?, branch(1)?];
-        let results = self.structured(b, "tf.IfRegion", cond.merges[0].0, &[predicate], regions);
+        let mut regions = (0..blocks.len()).map(branch).collect::<Result<Vec<_>>>()?;
+        if !cond.is_numbered {
+            regions.reverse();
+        }
+        let name = if cond.is_numbered { "tf.CaseRegion" } else { "tf.IfRegion" };
+        let results = self.structured(b, name, cond.merges[0].0, &[selector], &regions);
         for (&(merge, _), &result) in cond.merges.iter().zip(&results) {
             self.results[merge] = Values::from_slice(&[result]);
         }
@@ -180,7 +186,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
         };
         let regions = [part(&blocks[0])?, part(&blocks[1])?];
         let Some(first_exit) = found.first_exit() else { bail!("a loop has no exit") };
-        let results = self.structured(b, "tf.WhileRegion", first_exit, &initial, regions);
+        let results = self.structured(b, "tf.WhileRegion", first_exit, &initial, &regions);
         for (variable, &result) in found.variables.iter().zip(&results) {
             variable.exits.iter().for_each(|&exit| self.results[exit] = Values::from_slice(&[result]));
         }
@@ -194,15 +200,15 @@ impl<'a, 'm> Emitter<'a, 'm> {
         name: &str,
         id: NodeId,
         operands: &[Value],
-        regions: [Region; 2],
+        regions: &[Region],
     ) -> Values {
         let has_effect = regions.iter().flat_map(|&region| b.nodes(region)).any(|node| b.has_effect(node));
-        let types = general_types(b, b.yielded(regions[1]));
+        let types = general_types(b, regions.last().map_or(&[], |&region| b.yielded(region)));
         b.set_origin(self.origin(id));
         let added = b.foreign(
             Foreign { name: name.into(), attributes: Attrs::default(), has_effect },
             operands,
-            &regions,
+            regions,
             types,
         );
         b.results(added).into()

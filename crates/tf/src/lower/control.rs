@@ -22,6 +22,7 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     op_many("If StatelessIf", "IF", branch),
     op_many("IfRegion", "IF", region_branch),
     op_many("Case StatelessCase", "nested IF", case),
+    op_many("CaseRegion", "nested IF", region_case),
     op_many("While StatelessWhile", "WHILE", repeat),
     op_many("WhileRegion", "WHILE", region_repeat),
 ];
@@ -65,6 +66,12 @@ fn case(cx: &mut Cx) -> Result<Values> {
     let branches: Vec<Name> = cx.attr("branches")?;
     let index = cx.as_scalar(index)?;
     cx.b.case(index, branches.len(), |b, at| cx.lowerer.call(b, &branches[at], &arguments))
+}
+
+fn region_case(cx: &mut Cx) -> Result<Values> {
+    let ([index], branches) = (cx.take()?, cx.regions(cx.node).to_vec());
+    let index = cx.as_scalar(index)?;
+    cx.b.case(index, branches.len(), |b, at| cx.lowerer.region(b, branches[at], &[]))
 }
 
 fn repeat(cx: &mut Cx) -> Result<Values> {

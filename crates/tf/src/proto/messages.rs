@@ -181,8 +181,6 @@ messages! {
     /// `name` is empty for a sparse or ragged tensor.
     TensorInfo {
         1 name: string;
-        2 dtype: dtype;
-        3 tensor_shape: optional TensorShapeProto;
     }
 }
 
@@ -210,9 +208,7 @@ messages! {
     SavedFunction {
         1 concrete_functions: repeated string;
     }
-    SavedVariable {
-        6 name: string;
-    }
+    SavedVariable {}
     SavedBareConcreteFunction {
         1 concrete_function_name: string;
     }

@@ -66,7 +66,7 @@ pub fn add_call_signature(definition: &mut Definition, restored: &Restored, chec
 const SAVE_SIGNATURE: &str = "save the model with `signatures=`, giving the function to convert";
 
 fn entry(key: &str, tensor: &str) -> TensorInfoEntry {
-    TensorInfoEntry { key: key.into(), value: Some(TensorInfo { name: tensor.into(), ..Default::default() }) }
+    TensorInfoEntry { key: key.into(), value: Some(TensorInfo { name: tensor.into() }) }
 }
 
 /// The traces of the function that is the attribute `name` of `object`.

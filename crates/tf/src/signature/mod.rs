@@ -10,7 +10,7 @@ use litemill_ir::{Error, Result, Shape, Type, bail, ensure};
 pub use call::add_call_signature;
 use names::{listed, natural_key, near};
 
-use crate::dataflow::{Body, Port};
+use crate::dataflow::{Body, Port, Reached, Roots};
 use crate::import::{result_types, shape};
 use crate::model::Definition;
 use crate::proto::{MetaGraphDef, NodeDef, SignatureEntry, TensorInfoEntry};
@@ -31,20 +31,50 @@ pub struct Endpoint {
     pub port: Port,
 }
 
-/// The signatures that `selection` asks for, with the default one first.
-pub fn select(definition: &Definition, graph: &Body, selection: &Selection) -> Result<Vec<Signature>> {
+/// The signatures that `selection` asks for, with the default one first, and the keys of those that are left out.
+pub fn select(definition: &Definition, graph: &Body, selection: &Selection) -> Result<(Vec<Signature>, Vec<String>)> {
     let chooser = Chooser { graph, selection, has_legacy_shapes: definition.has_legacy_shapes };
-    let signatures = match &definition.saved {
+    let mut signatures = match &definition.saved {
         Some(saved) => chosen(saved, selection)?.into_iter().map(|entry| chooser.saved(entry)).try_collect()?,
         None => vec![chooser.frozen()?],
     };
+    let left_out =
+        if selection.signatures.is_empty() { drop_example_parsers(&mut signatures, graph)? } else { Vec::new() };
     let inputs = || signatures.iter().flat_map(|signature| &signature.inputs).map(|(input, _)| input);
     if let Some((name, _)) = selection.shapes.iter().find(|(name, _)| !inputs().any(|input| chooser.names(name, input)))
     {
         return Err(Error::new(format!("--shape names `{name}`, which is not an input"))
             .help(format!("the inputs are {}", listed(inputs().map(|input| &*input.name).unique()))));
     }
-    Ok(signatures)
+    Ok((signatures, left_out))
+}
+
+/// TensorFlow 1's exporters add signatures that take serialised `tf.Example`s, for TensorFlow Serving's classify and
+/// regress requests. No builtin parses those, so they are dropped if the model has others. This gives their keys.
+fn drop_example_parsers(signatures: &mut Vec<Signature>, graph: &Body) -> Result<Vec<String>> {
+    let is_parser = |node: &NodeDef| node.op.starts_with("Parse") && node.op.contains("Example");
+    if signatures.len() < 2 || !graph.nodes.iter().any(is_parser) {
+        return Ok(Vec::new());
+    }
+    let mut keys = Vec::new();
+    for signature in signatures.iter() {
+        if signature.reached(graph)?.nodes.iter().any(|&node| is_parser(&graph.nodes[node])) {
+            keys.push(signature.key.clone());
+        }
+    }
+    if keys.len() == signatures.len() {
+        keys.clear();
+    }
+    signatures.retain(|signature| !keys.contains(&signature.key));
+    Ok(keys)
+}
+
+impl Signature {
+    /// The part of `graph` between the inputs and the outputs.
+    pub fn reached<'a>(&self, graph: &'a Body) -> Result<Reached<'a>> {
+        let roots = Roots { results: self.outputs.iter().map(|output| output.port).collect(), effects: Vec::new() };
+        Reached::new(graph, roots, &self.inputs.iter().map(|(input, _)| input.port).collect_vec())
+    }
 }
 
 impl MetaGraphDef {
@@ -129,9 +159,10 @@ impl Chooser<'_> {
         let count = result_types(node, self.graph.library.facts(&node.op), index + 1)?.len();
         ensure!(
             index < count,
-            "`{name}` is out of range: the node `{}` ({}) has {count} output(s)",
+            "`{name}` is out of range: the node `{}` ({}) has {count} output{}",
             node.name,
-            node.op
+            node.op,
+            if count == 1 { "" } else { "s" }
         );
         Ok(Endpoint { name: name.strip_suffix(":0").unwrap_or(name).into(), port })
     }
