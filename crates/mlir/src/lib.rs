@@ -1,9 +1,11 @@
-//! MLIR text for litemill's intermediate representation.
+//! MLIR text and bytecode for litemill's intermediate representation.
 //!
 //! Text is parsed into generic operations, with one hook for each dialect that has a syntax of its own. Those are then
-//! built into a [`Graph`](litemill_ir::Graph): `mill` operators as core ones, and any other dialect's as foreign ones.
+//! built into a [`Graph`]: `mill` operators as core ones, and any other dialect's as foreign ones.
 
 mod build;
+pub mod bytecode;
+mod constants;
 mod dialect;
 mod parse;
 mod print;
@@ -11,12 +13,55 @@ mod source;
 mod spelling;
 mod syntax;
 
+use litemill_ir::tensor::Bytes;
+use litemill_ir::{Attr, AttrValue, Error, Graph, Name, Result};
+
+pub use dialect::stablehlo;
 pub use print::{PrintOptions, print};
 pub use source::Source;
+pub use spelling::ARGUMENT_NAMES;
 
 /// Reads a module, or the functions, variables and tables of one. Nothing is folded.
-pub fn parse(source: Source) -> litemill_ir::Result<litemill_ir::Graph> {
-    build::build(&parse::Parser::new(source).file()?)
+pub fn parse(source: Source) -> Result<Graph> {
+    let mut graph = Graph::new();
+    build::build(&mut graph, &parse::Parser::new(source).file()?).map(|()| graph)
+}
+
+/// Adds the module in `content`, which is text or bytecode, to `graph`, with `prefix` before each function's name.
+/// Errors call it `file`.
+pub fn read_into(graph: &mut Graph, file: &str, content: &Bytes, prefix: &str) -> Result<()> {
+    let mut parsed = if content.starts_with(bytecode::codes::MAGIC) {
+        bytecode::read(content).map_err(|error| error.context(file))?
+    } else {
+        let text =
+            str::from_utf8(content).map_err(|_| Error::new(format!("{file} is neither MLIR text nor bytecode")))?;
+        parse::Parser::new(Source::new(file, text)).file()?
+    };
+    if !prefix.is_empty() {
+        parsed.operations.iter_mut().for_each(|operation| rename_symbols(operation, prefix));
+    }
+    build::build(graph, &parsed)
+}
+
+fn rename_symbols(operation: &mut syntax::Operation, prefix: &str) {
+    fn rename(attr: &mut Attr, prefix: &str) {
+        match attr {
+            Attr::Symbol(name) => *name = format!("{prefix}{name}").into(),
+            Attr::List(items) => items.iter_mut().for_each(|item| rename(item, prefix)),
+            _ => {}
+        }
+    }
+    for (key, attr) in &mut operation.attributes {
+        if &**key == "sym_name" {
+            *attr = Attr::Symbol(Name::from_attr(attr).unwrap_or_default());
+        }
+        rename(attr, prefix);
+    }
+    operation
+        .regions
+        .iter_mut()
+        .flat_map(|block| &mut block.operations)
+        .for_each(|inner| rename_symbols(inner, prefix));
 }
 
 #[cfg(test)]

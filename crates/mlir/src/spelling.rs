@@ -26,6 +26,8 @@ pub(crate) const ELEMENT_TYPES: [(DType, &str); 16] = [
 pub(crate) const INPUTS: &str = "mill.inputs";
 pub(crate) const OUTPUTS: &str = "mill.outputs";
 pub(crate) const INIT: &str = "mill.init";
+/// An attribute of a function: what the location of each argument calls it, or the empty text.
+pub const ARGUMENT_NAMES: &str = "mill.argument_names";
 /// Marks a foreign operator that has no effect. Without it, one must be assumed.
 pub(crate) const PURE: &str = "mill.pure";
 

@@ -6,8 +6,8 @@ use litemill_ir::{Graph, Value, require, rule};
 
 use crate::axes::{Reshaping, moves_only_unit_axes};
 use crate::canonicalise::{merge_casts, merge_transposes};
-use crate::matching::reshaped_from;
 use crate::fuse::fuse_activation;
+use crate::matching::reshaped_from;
 
 /// In the order in which they are tried.
 pub fn rules() -> &'static [Rule] {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::dialect::is_terminator;
 use crate::print::type_name;
 use crate::spelling::{PURE, core_op};
-use crate::syntax::{Block, File, Operand, Operation};
+use crate::syntax::{Block, File, Operand, Operation, ValueName};
 
 pub(super) fn build(graph: &mut Graph, file: &File, function: &Operation, body: Region) -> Result<()> {
     let mut scope = Scope { file, values: FxHashMap::default(), order: Vec::new() };
@@ -25,40 +25,40 @@ pub(super) fn core_name<'o>(operation: &'o Operation) -> Option<&'o str> {
 /// The values that are visible by name.
 struct Scope<'f, 'a> {
     file: &'f File<'a>,
-    values: FxHashMap<&'a str, Values>,
+    values: FxHashMap<ValueName<'a>, Values>,
     /// The names in the order of their definition.
-    order: Vec<&'a str>,
+    order: Vec<ValueName<'a>>,
 }
 
 impl<'a> Scope<'_, 'a> {
     fn fill(&mut self, graph: &mut Graph, region: Region, block: &Block<'a>) -> Result<()> {
         let outer = self.order.len();
-        for ((name, _), argument) in block.arguments.iter().zip(graph.arguments(region)) {
+        for (&(name, _), argument) in block.arguments.iter().zip(graph.arguments(region)) {
             self.define(name, std::slice::from_ref(argument))?;
         }
         for (index, operation) in block.operations.iter().enumerate() {
             let built = self.add(graph, region, operation, index + 1 == block.operations.len());
-            built.map_err(|error| self.file.lines.locate(operation.offset, error))?;
+            built.map_err(|error| self.file.locate(operation.offset, error))?;
         }
         if !block.operations.last().is_some_and(|last| is_terminator(&last.name)) {
             Builder::at_end(graph, region).finish(&[]);
         }
         for name in self.order.drain(outer..) {
-            self.values.remove(name);
+            self.values.remove(&name);
         }
         Ok(())
     }
 
-    fn define(&mut self, name: &'a str, values: &[Value]) -> Result<()> {
+    fn define(&mut self, name: ValueName<'a>, values: &[Value]) -> Result<()> {
         ensure!(self.values.insert(name, values.into()).is_none(), "`%{name}` is defined twice");
         self.order.push(name);
         Ok(())
     }
 
     fn value(&self, &Operand { name, index, offset }: &Operand) -> Result<Value> {
-        self.values.get(name).and_then(|values| values.get(index)).copied().ok_or_else(|| {
+        self.values.get(&name).and_then(|values| values.get(index)).copied().ok_or_else(|| {
             let suffix = if index > 0 { format!("#{index}") } else { String::new() };
-            self.file.lines.locate(offset, Error::new(format!("`%{name}{suffix}` is not defined here")))
+            self.file.locate(offset, Error::new(format!("`%{name}{suffix}` is not defined here")))
         })
     }
 
@@ -102,7 +102,8 @@ impl<'a> Scope<'_, 'a> {
         let place = location.name.as_deref().unwrap_or_default();
         let (name, function) = place.rsplit_once('@').map_or((place, None), |(name, it)| (name, Some(Name::from(it))));
         let op = location.op.as_deref().or(core_name(operation).is_none().then_some(&operation.name));
-        Origin::new(name, op.unwrap_or_default(), function).with_position(self.file.lines.position(operation.offset))
+        let origin = Origin::new(name, op.unwrap_or_default(), function);
+        self.file.lines.iter().fold(origin, |origin, lines| origin.with_position(lines.position(operation.offset)))
     }
 }
 

@@ -9,21 +9,22 @@ use rustc_hash::FxHashMap;
 use crate::spelling::{INIT, INPUTS, OUTPUTS, default_outputs};
 use crate::syntax::{Block, File, Operation};
 
-pub(crate) fn build(file: &File) -> Result<Graph> {
+/// Adds the symbols of `file` to `graph`.
+pub(crate) fn build(graph: &mut Graph, file: &File) -> Result<()> {
     let declarations = match &file.operations[..] {
         [Operation { name, regions, .. }] if name == "builtin.module" && regions.len() == 1 => &regions[0].operations,
         operations => operations,
     };
-    let mut graph = Graph::new();
+    let first = graph.functions().len();
     for declaration in declarations {
-        declare(&mut graph, declaration).map_err(|error| file.lines.locate(declaration.offset, error))?;
+        declare(graph, declaration).map_err(|error| file.locate(declaration.offset, error))?;
     }
     let functions = declarations.iter().filter(|declaration| declaration.name == "func.func").collect_vec();
-    for index in callees_first(&graph, &functions, file)? {
-        let (function, body) = (functions[index], graph.functions()[index].body);
-        body::build(&mut graph, file, function, body).map_err(|error| file.lines.locate(function.offset, error))?;
+    for index in callees_first(&graph.functions()[first..], &functions, file)? {
+        let (function, body) = (functions[index], graph.functions()[first + index].body);
+        body::build(graph, file, function, body).map_err(|error| file.locate(function.offset, error))?;
     }
-    Ok(graph)
+    Ok(())
 }
 
 fn attributes_of(operation: &Operation) -> Attrs {
@@ -53,6 +54,8 @@ fn declare(graph: &mut Graph, operation: &Operation) -> Result<()> {
             ensure!(fits, "a table's keys and values are vectors of one length");
             graph.tables_mut().insert(name()?, table).is_none()
         }
+        // A mesh of devices says nothing about values.
+        ("sdy.mesh", ..) => return Ok(()),
         (other, ..) => bail!("expected a function, a variable with its type or a table, found `{other}`"),
     };
     ensure!(is_new, "`@{}` is declared twice", name()?);
@@ -75,13 +78,13 @@ fn role(attributes: &Attrs, block: &Block) -> Result<Role> {
     };
     let returned = block.operations.last().filter(|last| crate::dialect::is_terminator(&last.name));
     Ok(Role::Entry {
-        inputs: names(INPUTS, "inputs", block.arguments.iter().map(|&(name, _)| name.into()).collect())?,
+        inputs: names(INPUTS, "inputs", block.arguments.iter().map(|(name, _)| name.to_string().into()).collect())?,
         outputs: names(OUTPUTS, "outputs", default_outputs(returned.map_or(0, |last| last.operands.len())))?,
     })
 }
 
 /// The functions' positions, each after those that it calls: a call's types are inferred from its callee's body.
-fn callees_first(graph: &Graph, functions: &[&Operation], file: &File) -> Result<Vec<usize>> {
+fn callees_first(declared: &[Function], functions: &[&Operation], file: &File) -> Result<Vec<usize>> {
     fn find_callees(operation: &Operation, found: &mut Vec<Name>) {
         if body::core_name(operation) == Some("call") {
             found.extend(attributes_of(operation).required::<Name>("callee").ok());
@@ -89,7 +92,7 @@ fn callees_first(graph: &Graph, functions: &[&Operation], file: &File) -> Result
         operation.regions.iter().flat_map(|block| &block.operations).for_each(|inner| find_callees(inner, found));
     }
 
-    let positions: FxHashMap<&Name, usize> = graph.functions().iter().map(|function| &function.name).zip(0..).collect();
+    let positions: FxHashMap<&Name, usize> = declared.iter().map(|function| &function.name).zip(0..).collect();
     let (mut callers, mut waiting) = (vec![Vec::new(); functions.len()], vec![0; functions.len()]);
     for (caller, function) in functions.iter().enumerate() {
         let mut callees = Vec::new();
@@ -109,7 +112,7 @@ fn callees_first(graph: &Graph, functions: &[&Operation], file: &File) -> Result
         }
     }
     match waiting.iter().position(|&count| count > 0) {
-        Some(stuck) => Err(file.lines.locate(functions[stuck].offset, Error::new("this function leads to recursion"))),
+        Some(stuck) => Err(file.locate(functions[stuck].offset, Error::new("this function leads to recursion"))),
         None => Ok(order),
     }
 }

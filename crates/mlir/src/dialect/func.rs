@@ -40,9 +40,10 @@ fn function<'a>(parser: &mut Parser<'a>, operation: &mut Operation<'a>) -> Resul
         operation.set("sym_visibility", Name::from(visibility).to_attr());
     }
     operation.set("sym_name", parser.symbol()?.to_attr());
-    let arguments = annotated(parser, operation, "arg_attrs", Parser::argument)?;
+    let (arguments, names) = annotated(parser, operation, "arg_attrs", Parser::argument)?;
+    operation.name_arguments(&names);
     operation.result_types = Some(match parser.eat("->") {
-        true if parser.at("(") => annotated(parser, operation, "res_attrs", Parser::ty)?,
+        true if parser.at("(") => annotated(parser, operation, "res_attrs", Parser::ty)?.0,
         true => vec![parser.ty()?],
         false => Vec::new(),
     });
@@ -51,24 +52,24 @@ fn function<'a>(parser: &mut Parser<'a>, operation: &mut Operation<'a>) -> Resul
     Ok(())
 }
 
-/// Items in parentheses. If any has attributes, all items' become the list `name`, as in the generic form.
+/// Items in parentheses, and their locations' names. If any has attributes, all items' become the list `name`.
 fn annotated<'a, T>(
     parser: &mut Parser<'a>,
     operation: &mut Operation,
     name: &str,
     item: fn(&mut Parser<'a>) -> Result<T>,
-) -> Result<Vec<T>> {
+) -> Result<(Vec<T>, Vec<Option<Name>>)> {
     let mut dictionaries = Vec::new();
     let items = parser.list("()", |parser| {
         let item = item(parser)?;
         dictionaries.push(parser.optional_dictionary()?);
-        parser.location().map(|_| item)
+        Ok((item, parser.location()?.name))
     })?;
     if dictionaries.iter().any(|entries| !entries.is_empty()) {
         let dictionaries = dictionaries.into_iter().map(|entries| Attr::Dict(entries.into_iter().collect()));
         operation.set(name, Attr::List(dictionaries.collect()));
     }
-    Ok(items)
+    Ok(items.into_iter().unzip())
 }
 
 fn call<'a>(parser: &mut Parser<'a>, operation: &mut Operation<'a>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod func;
 mod mill;
+pub mod stablehlo;
 
 use litemill_ir::{Error, Result};
 
@@ -9,11 +10,18 @@ use crate::parse::Parser;
 use crate::syntax::Operation;
 
 /// Reads what follows an operation's name, up to its location, and fills in the generic form.
-type Syntax = for<'a> fn(&mut Parser<'a>, &mut Operation<'a>) -> Result<()>;
+pub(crate) type Syntax = for<'a> fn(&mut Parser<'a>, &mut Operation<'a>) -> Result<()>;
 
 /// Each dialect's prefix, with the syntax of each operation name after it.
-const DIALECTS: [(&str, fn(&str) -> Option<Syntax>); 3] =
-    [("builtin.", func::builtin_syntax), ("func.", func::syntax), ("mill.", mill::syntax)];
+const DIALECTS: [(&str, fn(&str) -> Option<Syntax>); 7] = [
+    ("builtin.", func::builtin_syntax),
+    ("func.", func::syntax),
+    ("mill.", mill::syntax),
+    ("stablehlo.", stablehlo::syntax::syntax),
+    ("chlo.", stablehlo::syntax::syntax),
+    ("mhlo.", stablehlo::syntax::syntax),
+    ("sdy.", stablehlo::syntax::shardy_syntax),
+];
 
 /// `name` with its dialect, which MLIR lets a few operations leave out.
 pub(crate) fn qualified(name: &str) -> String {

@@ -5,8 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::Parser;
 use super::elements::encode;
-use super::types::Written;
-use crate::syntax::Location;
+use crate::syntax::{Location, Written};
 
 /// Each use of an alias copies it, so aliases of aliases could otherwise grow exponentially.
 const MAX_ALIAS_PARTS: usize = 256;
@@ -37,10 +36,7 @@ impl<'a> Parser<'a> {
                 self.eat(":").then(|| self.nested(Self::ty)).transpose()?;
                 Attr::Opaque(self.verbatim_from(start)?)
             }
-            _ => match self.written_type()? {
-                Written::Element(dtype) => Attr::Type(dtype),
-                Written::Value(ty) => Attr::Opaque(crate::print::type_name(&ty).into()),
-            },
+            _ => self.written_type()?.into_attr(),
         })
     }
 
@@ -105,6 +101,8 @@ impl<'a> Parser<'a> {
         if let Some((aliased, parts)) = self.attribute_aliases.get(name) {
             self.attributes_read += parts;
             return Ok(aliased.clone());
+        } else if let Some(attr) = crate::stablehlo::syntax::attribute(self, name)? {
+            return Ok(attr);
         } else if name == "tf_type.shape" {
             self.expect("<")?;
             let shape = self.shape()?;
@@ -169,10 +167,7 @@ impl<'a> Parser<'a> {
                 self.advance(self.run(0, |c| c.is_ascii_digit() || ": to".contains(c)));
                 return Ok(());
             }
-            match name.strip_suffix(':') {
-                Some(op) => location.op.get_or_insert(op.into()),
-                None => location.name.get_or_insert(name),
-            };
+            location.note(name);
             if self.at("(") {
                 self.list("()", |parser| parser.location_into(location))?;
             }

@@ -1,12 +1,10 @@
 //! Numbers, and the `dense<…>` constants that are made of them.
 
 use litemill_ir::tensor::{Bytes, bf16, f16};
-use litemill_ir::{DType, Error, Result, Tensor, bail, ensure, kernels};
+use litemill_ir::{DType, Error, Result, Tensor, Type, bail, ensure};
 
 use super::Parser;
-
-/// How much memory the constants that one file writes as a single element may take together.
-const MAX_SPLAT_BYTES: usize = 1 << 30;
+use crate::constants::Storage;
 
 /// The elements of a constant, read before its type is known.
 #[derive(Default)]
@@ -17,12 +15,12 @@ struct Literals<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn at_number(&self) -> bool {
+    pub(crate) fn at_number(&self) -> bool {
         self.rest().starts_with(|c: char| c == '-' || c.is_ascii_digit()) || matches!(self.peek_word(), "inf" | "nan")
     }
 
     /// A number or a boolean, as it is written.
-    pub(super) fn number(&mut self) -> Result<&'a str> {
+    pub(crate) fn number(&mut self) -> Result<&'a str> {
         match self.run(0, |c| c.is_ascii_alphanumeric() || matches!(c, '.' | '+' | '-')) {
             0 => self.expected("a number"),
             length => Ok(self.advance(length)),
@@ -31,6 +29,11 @@ impl<'a> Parser<'a> {
 
     /// `dense<elements> : type`.
     pub(crate) fn dense(&mut self) -> Result<Tensor> {
+        Ok(self.typed_dense()?.0)
+    }
+
+    /// A constant, and its type as it is written: integers narrower than a byte are held in bytes.
+    pub(crate) fn typed_dense(&mut self) -> Result<(Tensor, Type)> {
         let start = self.offset;
         self.expect("dense")?;
         self.expect("<")?;
@@ -39,10 +42,10 @@ impl<'a> Parser<'a> {
         self.expect(">")?;
         self.expect(":")?;
         let ty = self.ty()?;
-        let Some(shape) = ty.shape.sizes().filter(|_| ty.is_tensor()) else {
+        let Some(storage) = Storage::of(&ty) else {
             return Err(self.error_at(start, format!("a constant needs a fixed shape and a known type, not {ty}")));
         };
-        self.tensor(literals, &written, ty.dtype, &shape).map_err(|error| self.lines.locate(start, error))
+        Ok((self.tensor(literals, &written, &storage).map_err(|error| self.lines.locate(start, error))?, ty))
     }
 
     /// Reads one element or a nested list of them, and gives its shape.
@@ -64,34 +67,27 @@ impl<'a> Parser<'a> {
         Ok(Vec::new())
     }
 
-    fn tensor(&mut self, literals: Literals, written: &[usize], dtype: DType, shape: &[usize]) -> Result<Tensor> {
+    fn tensor(&mut self, literals: Literals, written: &[usize], storage: &Storage) -> Result<Tensor> {
+        let (dtype, shape) = (storage.dtype, &storage.shape[..]);
         let fits = written.is_empty() || written == shape || written.ends_with(&[0]) && shape.starts_with(written);
         ensure!(fits, "elements of shape {written:?} don't fit shape {shape:?}");
         let flat = match (&literals.strings[..], &literals.numbers[..]) {
             (strings, []) if dtype == DType::Str => Tensor::from_strings(&[strings.len()], literals.strings)?,
             ([text], []) if written.is_empty() => {
                 let bytes = text.strip_prefix(b"0x").and_then(|digits| hex::decode(digits).ok());
-                vector(dtype, bytes.ok_or_else(|| Error::new("expected \"0x\" and pairs of hexadecimal digits"))?)?
+                storage.vector(
+                    bytes.ok_or_else(|| Error::new("expected \"0x\" and pairs of hexadecimal digits"))?.into(),
+                )?
             }
             ([], numbers) => {
                 let mut bytes = Vec::new();
                 numbers.iter().try_for_each(|number| encode(number, dtype.real(), &mut bytes))?;
-                vector(dtype, bytes)?
+                Tensor::from_bytes(dtype, &[bytes.len() / dtype.size()], bytes.into())?
             }
             _ => bail!("expected {dtype} elements, found strings"),
         };
-        if !written.is_empty() || flat.len() != 1 {
-            return Ok(flat.reshaped(shape)?);
-        }
-        let bytes = shape.iter().fold(dtype.size(), |bytes, &size| bytes.saturating_mul(size));
-        self.splat_bytes = self.splat_bytes.saturating_add(bytes);
-        ensure!(self.splat_bytes <= MAX_SPLAT_BYTES, "splat constants pass the limit of {} GiB", MAX_SPLAT_BYTES >> 30);
-        Ok(kernels::broadcast(&flat.reshaped(&[])?, shape)?)
+        if written.is_empty() { self.constants.filled(flat, shape) } else { Ok(flat.reshaped(shape)?) }
     }
-}
-
-fn vector(dtype: DType, bytes: Vec<u8>) -> Result<Tensor> {
-    Ok(Tensor::from_bytes(dtype, &[bytes.len() / dtype.size()], bytes.into())?)
 }
 
 /// Appends the bytes of `literal` as a real number of type `dtype`. In hexadecimal, it gives a float's bits.

@@ -9,9 +9,10 @@ use hex::FromHex;
 use litemill_ir::{Attr, Error, Name, Result};
 use rustc_hash::FxHashMap;
 
+use crate::constants::Constants;
 use crate::source::{Lines, Source};
 use crate::spelling::{is_word_part, is_word_start};
-use crate::syntax::Location;
+use crate::syntax::{Location, Written};
 
 /// Regions, attributes, types and locations, counted together.
 const MAX_DEPTH: usize = 100;
@@ -26,10 +27,10 @@ pub(crate) struct Parser<'a> {
     depth: usize,
     /// Each `#name`, with how many attributes it is made of.
     attribute_aliases: FxHashMap<&'a str, (Attr, usize)>,
-    type_aliases: FxHashMap<&'a str, types::Written>,
+    type_aliases: FxHashMap<&'a str, Written>,
     location_aliases: FxHashMap<&'a str, Location<'a>>,
     attributes_read: usize,
-    splat_bytes: usize,
+    constants: Constants,
 }
 
 impl<'a> Parser<'a> {
@@ -44,7 +45,7 @@ impl<'a> Parser<'a> {
             type_aliases: FxHashMap::default(),
             location_aliases: FxHashMap::default(),
             attributes_read: 0,
-            splat_bytes: 0,
+            constants: Constants::default(),
         };
         parser.advance(0);
         parser
@@ -93,7 +94,7 @@ impl<'a> Parser<'a> {
         if self.eat(punctuation) { Ok(()) } else { self.expected(&format!("`{punctuation}`")) }
     }
 
-    fn peek_word(&self) -> &'a str {
+    pub(crate) fn peek_word(&self) -> &'a str {
         if self.rest().starts_with(is_word_start) { &self.rest()[..self.run(0, is_word_part)] } else { "" }
     }
 
@@ -101,7 +102,7 @@ impl<'a> Parser<'a> {
         self.peek_word() == word && self.eat(word)
     }
 
-    fn word(&mut self, what: &str) -> Result<&'a str> {
+    pub(crate) fn word(&mut self, what: &str) -> Result<&'a str> {
         match self.peek_word() {
             "" => self.expected(what),
             word => Ok(self.advance(word.len())),
@@ -119,6 +120,12 @@ impl<'a> Parser<'a> {
         let Some(number) = digits.parse::<i64>().ok() else { return self.expected("a size") };
         self.advance(digits.len());
         Ok(number as usize)
+    }
+
+    /// A decimal integer, which may be negative.
+    pub(crate) fn integer(&mut self) -> Result<i64> {
+        let sign = if self.eat("-") { -1 } else { 1 };
+        Ok(sign * self.natural()? as i64)
     }
 
     /// The length of the string literal that `text` starts with.
@@ -158,7 +165,7 @@ impl<'a> Parser<'a> {
     }
 
     /// A word, or any text in quotes.
-    fn name(&mut self) -> Result<Name> {
+    pub(crate) fn name(&mut self) -> Result<Name> {
         if !self.at("\"") {
             return Ok(self.word("a name")?.into());
         }
@@ -173,7 +180,10 @@ impl<'a> Parser<'a> {
     }
 
     /// Skips from `<` to its match, whatever a dialect has put between them.
-    fn skip_angles(&mut self) -> Result<()> {
+    pub(crate) fn skip_angles(&mut self) -> Result<()> {
+        if !self.at("<") {
+            return self.expected("`<`");
+        }
         let (rest, mut depth, mut at) = (self.rest(), 0, 0);
         while let Some(&byte) = rest.as_bytes().get(at) {
             match byte {
@@ -218,7 +228,7 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(crate) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_DEPTH {
             return Err(self.error_at(self.offset, format!("the text nests deeper than the limit of {MAX_DEPTH}")));
         }

@@ -4,7 +4,7 @@ use litemill_ir::{Result, Type};
 
 use super::Parser;
 use crate::dialect;
-use crate::syntax::{Block, File, Operand, Operation};
+use crate::syntax::{Block, File, Operand, Operation, ValueName};
 
 impl<'a> Parser<'a> {
     pub(crate) fn file(mut self) -> Result<File<'a>> {
@@ -12,14 +12,14 @@ impl<'a> Parser<'a> {
         while !self.rest().is_empty() {
             if self.at("#") || self.at("!") { self.alias()? } else { operations.push(self.operation()?) }
         }
-        Ok(File { operations, location_aliases: self.location_aliases, lines: self.lines })
+        Ok(File { operations, location_aliases: self.location_aliases, lines: Some(self.lines) })
     }
 
     fn operation(&mut self) -> Result<Operation<'a>> {
         let mut operation = Operation { offset: self.offset, ..Operation::default() };
         if self.at("%") {
             operation.results = self.separated(|parser| {
-                Ok((parser.sigil_name("%")?, if parser.eat(":") { parser.natural()? } else { 1 }))
+                Ok((ValueName::Named(parser.sigil_name("%")?), if parser.eat(":") { parser.natural()? } else { 1 }))
             })?;
             self.expect("=")?;
         }
@@ -35,6 +35,7 @@ impl<'a> Parser<'a> {
             syntax(self, &mut operation)?;
         }
         operation.location = self.location()?;
+        crate::stablehlo::normalise(&mut operation).map_err(|error| self.lines.locate(operation.offset, error))?;
         Ok(operation)
     }
 
@@ -67,20 +68,20 @@ impl<'a> Parser<'a> {
         self.eat(":").then(|| self.separated(Self::ty)).transpose()
     }
 
-    fn operand(&mut self) -> Result<Operand<'a>> {
-        let (offset, name) = (self.offset, self.sigil_name("%")?);
+    pub(crate) fn operand(&mut self) -> Result<Operand<'a>> {
+        let (offset, name) = (self.offset, ValueName::Named(self.sigil_name("%")?));
         Ok(Operand { name, index: if self.eat("#") { self.natural()? } else { 0 }, offset })
     }
 
     /// `%name: type`.
-    pub(crate) fn argument(&mut self) -> Result<(&'a str, Type)> {
-        let name = self.sigil_name("%")?;
+    pub(crate) fn argument(&mut self) -> Result<(ValueName<'a>, Type)> {
+        let name = ValueName::Named(self.sigil_name("%")?);
         self.expect(":")?;
         Ok((name, self.ty()?))
     }
 
     /// `{ operations }`. Its `arguments` are those that its operation has declared, or else those of its label.
-    pub(crate) fn region(&mut self, arguments: Vec<(&'a str, Type)>) -> Result<Block<'a>> {
+    pub(crate) fn region(&mut self, arguments: Vec<(ValueName<'a>, Type)>) -> Result<Block<'a>> {
         let mut block = Block { arguments, operations: Vec::new() };
         self.expect("{")?;
         if block.arguments.is_empty() && self.at("^") {

@@ -1,16 +1,9 @@
 //! Types.
 
-use litemill_ir::{DType, Dim, Dims, Kind, Name, Result, Shape, Type};
+use litemill_ir::{Attr, Dim, Dims, Kind, Result, Shape, Type};
 
 use super::Parser;
-use crate::spelling::ELEMENT_TYPES;
-
-/// A type as the text has it. Only attributes and tensors' elements can be bare element types.
-#[derive(Clone)]
-pub(super) enum Written {
-    Element(DType),
-    Value(Type),
-}
+use crate::syntax::Written;
 
 impl Parser<'_> {
     /// The type of a value. One that is neither a tensor nor a list is opaque.
@@ -34,10 +27,10 @@ impl Parser<'_> {
         Ok([operands, self.nested(Self::result_types)?])
     }
 
-    pub(super) fn written_type(&mut self) -> Result<Written> {
+    pub(crate) fn written_type(&mut self) -> Result<Written> {
         let start = self.offset;
         if self.eat_word("tensor") {
-            return self.nested(|parser| parser.tensor_type(start)).map(Written::Value);
+            return self.nested(|parser| parser.tensor_type(start));
         } else if self.eat("!mill.list") {
             return self.nested(Self::list_type).map(Written::Value);
         } else if self.at("(") {
@@ -54,23 +47,21 @@ impl Parser<'_> {
         } else {
             return self.expected("a type");
         }
-        let spelled: Name = self.verbatim_from(start)?;
-        let signless = if spelled.starts_with("si") { &spelled[1..] } else { &spelled };
-        let element = ELEMENT_TYPES.iter().find(|(_, name)| *name == signless);
-        Ok(element.map_or_else(|| Written::Value(Type::opaque(spelled)), |&(dtype, _)| Written::Element(dtype)))
+        Ok(Written::named(&self.verbatim_from(start)?))
     }
 
-    fn tensor_type(&mut self, start: usize) -> Result<Type> {
+    fn tensor_type(&mut self, start: usize) -> Result<Written> {
         self.expect("<")?;
         let shape = self.shape()?;
         let element = self.written_type()?;
-        let has_encoding = self.eat(",").then(|| self.attribute()).transpose()?.is_some();
+        let encoding = self.eat(",").then(|| self.attribute()).transpose()?;
         self.expect(">")?;
-        Ok(match element {
-            Written::Element(dtype) if !has_encoding => Type::tensor(dtype, shape),
-            // A tensor of TensorFlow's handles, such as resources, is the handle.
-            Written::Value(ty) if matches!(&ty.kind, Kind::Opaque(name) if is_handle(name)) => ty,
-            _ => Type::opaque(self.verbatim_from(start)?),
+        // Bounds on open sizes change no value, but another encoding may.
+        let are_bounds = |text: &str| text.contains("hlo.bounds<") || text.contains("hlo.type_extensions<");
+        Ok(match encoding {
+            None => element.tensor(shape),
+            Some(Attr::Opaque(text)) if are_bounds(&text) => element.tensor(shape),
+            Some(_) => Written::Value(Type::opaque(self.verbatim_from(start)?)),
         })
     }
 
@@ -106,10 +97,6 @@ impl Parser<'_> {
         self.expect(">")?;
         Ok(Type { kind: Kind::List { length, is_unset }, ..element })
     }
-}
-
-fn is_handle(name: &str) -> bool {
-    ["!tf_type.resource", "!tf_type.variant"].iter().any(|handle| name.starts_with(handle))
 }
 
 fn is_builtin_type(word: &str) -> bool {

@@ -10,11 +10,11 @@ use crate::spelling::{ELEMENT_TYPES, PURE, is_word};
 /// A constant with more elements is written in hexadecimal, as MLIR does, or left out.
 const MAX_LISTED_ELEMENTS: usize = 100;
 
-fn element_name(dtype: DType) -> &'static str {
+pub(crate) fn element_name(dtype: DType) -> &'static str {
     ELEMENT_TYPES.iter().find(|(candidate, _)| *candidate == dtype).map_or("", |(_, name)| name)
 }
 
-fn sizes(shape: &Shape) -> Vec<String> {
+pub(crate) fn sizes(shape: &Shape) -> Vec<String> {
     shape.dims().map_or(vec!["*".into()], |dims| dims.iter().map(ToString::to_string).collect())
 }
 

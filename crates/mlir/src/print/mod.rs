@@ -5,7 +5,7 @@ mod attribute;
 use itertools::Itertools;
 use litemill_ir::{Attr, AttrValue, Function, Graph, Name, Node, Op, Origin, Region, Role, Value};
 
-pub(crate) use attribute::type_name;
+pub(crate) use attribute::{element_name, sizes, type_name};
 use attribute::{quoted, word_or_quoted};
 
 use crate::spelling::{INIT, INPUTS, OUTPUTS, PURE, default_outputs, is_word, spell};

@@ -93,7 +93,7 @@ impl Layer {
             // One pass over the weights as they are stored, with no copy of them.
             let row = b.broadcast(factor, [1, b.known_size(self.weights, 1)?])?;
             let turned = b.def::<Transpose>(self.weights).filter(|(op, _)| op.permutation == [1, 0]);
- let (stored, transpose_y) = turned.map_or((self.weights, true), |(_, [w])| (w, false));
+            let (stored, transpose_y) = turned.map_or((self.weights, true), |(_, [w])| (w, false));
             b.apply(MatMul { transpose_x: false, transpose_y }, &[row, stored])?
         } else {
             let products = b.emit(self.weights * factor)?;

@@ -1,0 +1,73 @@
+//! Makes tensors of the elements that text and bytecode store.
+
+use litemill_ir::tensor::{Bool, Bytes, Sizes, element_count};
+use litemill_ir::{DType, Kind, Result, Tensor, Type, ensure, kernels};
+
+/// How much memory the constants that one file writes as a single element may take together.
+const MAX_SPLAT_BYTES: usize = 1 << 30;
+
+/// The constants of one file.
+#[derive(Default)]
+pub(crate) struct Constants {
+    splat_bytes: usize,
+}
+
+/// How the elements of a constant are held.
+pub(crate) struct Storage {
+    pub dtype: DType,
+    pub shape: Sizes,
+    /// The high bits of each byte that an integer narrower than a byte leaves unused.
+    spare_bits: u32,
+}
+
+impl Storage {
+    /// Nothing, unless `ty` has a fixed shape and elements that a core type holds.
+    pub(crate) fn of(ty: &Type) -> Option<Self> {
+        let Kind::Opaque(name) = &ty.kind else {
+            return Some(Self { dtype: ty.dtype, shape: ty.shape.sizes().filter(|_| ty.is_tensor())?, spare_bits: 0 });
+        };
+        let mut parts = name.strip_prefix("tensor<")?.strip_suffix('>')?.split('x');
+        let (dtype, spare_bits) = match parts.next_back()? {
+            "i4" | "si4" => (DType::I8, 4),
+            "ui4" => (DType::U8, 4),
+            "i2" | "si2" => (DType::I8, 6),
+            "ui2" => (DType::U8, 6),
+            _ => return None,
+        };
+        Some(Self { dtype, shape: parts.map(|size| size.parse().ok()).collect::<Option<_>>()?, spare_bits })
+    }
+
+    /// The elements that `bytes` hold, as a vector. Booleans may be packed, the first in the lowest bit.
+    pub(crate) fn vector(&self, bytes: Bytes) -> Result<Tensor> {
+        let count = element_count(&self.shape).unwrap_or(usize::MAX);
+        let spare = self.spare_bits;
+        Ok(match self.dtype {
+            DType::Bool if bytes.len() == count.div_ceil(8) => {
+                Tensor::vector((0..count).map(|at| Bool::from(bytes[at / 8] >> (at % 8) & 1 == 1)).collect())
+            }
+            DType::Bool => Tensor::vector(bytes.iter().map(|&byte| Bool::from(byte != 0)).collect()),
+            DType::I8 if spare > 0 => {
+                Tensor::vector(bytes.iter().map(|&byte| (byte << spare) as i8 >> spare).collect())
+            }
+            dtype => Tensor::from_bytes(dtype, &[bytes.len() / dtype.size()], bytes)?,
+        })
+    }
+}
+
+impl Constants {
+    /// The constant of type `ty` that `bytes` hold, unless no core type holds its elements.
+    pub(crate) fn of_bytes(&mut self, ty: &Type, bytes: Bytes) -> Result<Option<Tensor>> {
+        Storage::of(ty).map(|storage| self.filled(storage.vector(bytes)?, &storage.shape)).transpose()
+    }
+
+    /// A tensor of `shape` with the elements of `flat`, or with its one element throughout.
+    pub(crate) fn filled(&mut self, flat: Tensor, shape: &[usize]) -> Result<Tensor> {
+        if flat.len() != 1 {
+            return Ok(flat.reshaped(shape)?);
+        }
+        let bytes = shape.iter().fold(flat.dtype().size(), |bytes, &size| bytes.saturating_mul(size));
+        self.splat_bytes = self.splat_bytes.saturating_add(bytes);
+        ensure!(self.splat_bytes <= MAX_SPLAT_BYTES, "splat constants pass the limit of {} GiB", MAX_SPLAT_BYTES >> 30);
+        Ok(kernels::broadcast(&flat.reshaped(&[])?, shape)?)
+    }
+}
