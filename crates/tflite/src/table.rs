@@ -12,6 +12,9 @@ use litemill_ir::DType::{self, *};
 
 use crate::schema::BuiltinOperator as B;
 
+/// XNNPACK takes on many float operators above this rank, and then fails the whole model.
+pub const MAX_DELEGATED_RANK: usize = 6;
+
 /// A release of TensorFlow Lite, in whose numbers `min_runtime_version` is stated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Runtime(pub u8, pub u8);

@@ -11,11 +11,13 @@ use crate::export::layers::groups;
 
 pub(super) const RULES: &[Rule] = &[
     rule!(product_of_integers: MatMul | Dense),
+    rule!(transposed_rows: MatMul),
     rule!(conv_without_window: Conv),
     rule!(conv_tap_by_tap: Conv),
     rule!(conv_with_explicit_padding: Conv),
+    rule!(conv_that_skips: Conv),
     rule!(dilated_conv_transpose: ConvTranspose),
-    rule!(conv_transpose_with_explicit_padding: ConvTranspose),
+    rule!(padded_conv_transpose: ConvTranspose),
     rule!(conv_transpose_as_conv: ConvTranspose),
     rule!(conv_in_one_dimension: Conv | ConvTranspose),
     rule!(filter_layout: Conv | ConvTranspose),
@@ -39,6 +41,17 @@ fn product_of_integers(g: &Graph, root: Value) -> Option<Edit> {
         let products = b.emit(rows * y)?;
         let sums = b.reduce(Reduction::Sum, products, [b.known_rank(products)? - 1], false)?;
         operands.get(2).map_or(Ok(sums), |&bias| b.emit(sums + bias))
+    })
+}
+
+/// The BATCH_MATMUL of LiteRT 1.2 transposes only part of some first operands.
+fn transposed_rows(g: &Graph, root: Value) -> Option<Edit> {
+    let (&MatMul { transpose_x, transpose_y }, [x, y]) = g.def::<MatMul>(root)?;
+    require!(transpose_x);
+    replace(move |b| {
+        let rank = b.known_rank(x)?;
+        let x = b.move_axis(x, rank - 1, rank - 2)?;
+        b.apply(MatMul { transpose_x: false, transpose_y }, &[x, y])
     })
 }
 
@@ -75,8 +88,10 @@ fn conv_without_window(g: &Graph, root: Value) -> Option<Edit> {
 fn conv_tap_by_tap(g: &Graph, root: Value) -> Option<Edit> {
     let (conv, [x, w, bias]) = g.def::<Conv>(root)?;
     let count = conv.strides.len();
+    // LiteRT 1.2 reads memory that it has not written in a dilated CONV_3D.
+    let is_dilated = conv.dilations.iter().any(|&dilation| dilation > 1);
     let is_grouped = groups(g, conv, x, w).is_some_and(|groups| groups > 1);
-    require!(g.dtype(x).is_integer() || count > 3 || count == 3 && is_grouped);
+    require!(g.dtype(x).is_integer() || count > 3 || count == 3 && (is_grouped || is_dilated));
     let conv = conv.clone();
     replace(move |b| {
         let slide = slides(b, w, conv.layout, &conv.strides, &conv.dilations)?[0];
@@ -121,6 +136,22 @@ fn conv_with_explicit_padding(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
+/// The XNNPACK of LiteRT 1.2 miscounts SAME padding where a stride is longer than the window.
+fn conv_that_skips(g: &Graph, root: Value) -> Option<Edit> {
+    let (conv, [x, w, bias]) = g.def::<Conv>(root)?;
+    require!(conv.padding == Padding::Same);
+    let slides = slides(g, w, conv.layout, &conv.strides, &conv.dilations).ok()?;
+    require!(slides.iter().any(|slide| slide.skips()));
+    let conv = Conv { padding: Padding::Valid, ..conv.clone() };
+    replace(move |b| {
+        let amounts =
+            slides.iter().enumerate().map(|(axis, slide)| slide.amounts(b, &Padding::Same, axis, x.size(axis + 1)));
+        let (amounts, zero) = (amounts.collect_vec(), b.zero(b.dtype(x))?);
+        let padded = pad_image(b, x, &amounts, zero)?;
+        b.apply(conv, &[padded, w, bias])
+    })
+}
+
 /// The gaps go into the filter, as zeros.
 fn dilated_conv_transpose(g: &Graph, root: Value) -> Option<Edit> {
     let (conv, [x, w, bias, shape]) = g.def::<ConvTranspose>(root)?;
@@ -135,24 +166,35 @@ fn dilated_conv_transpose(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
-/// Makes the result with its padding, and cuts that off.
-fn conv_transpose_with_explicit_padding(g: &Graph, root: Value) -> Option<Edit> {
+/// Makes the result with its padding, and cuts that off. LiteRT 1.2 needs this for SAME padding too, in three
+/// dimensions and where a stride is longer than the window.
+fn padded_conv_transpose(g: &Graph, root: Value) -> Option<Edit> {
     let (conv, [x, w, bias, shape]) = g.def::<ConvTranspose>(root)?;
-    let Padding::Explicit(amounts) = conv.padding.clone() else { return None };
-    let slides = slides(g, w, conv.layout, &conv.strides, &conv.dilations).ok();
-    let named = slides.and_then(|slides| named_padding(&amounts, &slides, |axis| g.size(root, axis + 1)));
     let conv = conv.clone();
+    let skips = slides(g, w, conv.layout, &conv.strides, &conv.dilations)
+        .is_ok_and(|all| all.iter().any(|slide| slide.skips()));
+    require!(conv.padding != Padding::Valid && (conv.padding != Padding::Same || skips || conv.strides.len() == 3));
+    let lengths = (1..=conv.strides.len()).map(|axis| g.size(root, axis)).collect_vec();
     replace(move |b| {
-        if let Some(padding) = named {
+        let slides = slides(b, w, conv.layout, &conv.strides, &conv.dilations)?;
+        if let Padding::Explicit(amounts) = &conv.padding
+            && let Some(padding) = named_padding(amounts, &slides, |axis| lengths[axis])
+        {
             return b.apply(ConvTranspose { padding, ..conv }, &[x, w, bias, shape]);
         }
-        let amounts = [&[[0, 0]], &amounts[..], &[[0, 0]]].concat();
-        let added = b.vector(amounts.iter().map(|[before, after]| before + after).collect_vec())?;
+        let (mut added, mut begin, mut end) = (exprs![0], exprs![0], exprs![Slice::END]);
+        for (axis, slide) in slides.into_iter().enumerate() {
+            let length = lengths[axis].map_or(b.element(shape, axis + 1)?.into(), Expr::from);
+            let [before, after] = slide.amounts(b, &conv.padding, axis, length.clone());
+            added.push(before.clone() + after);
+            end.push(before.clone() + length);
+            begin.push(before);
+        }
+        let added = b.vector([added, exprs![0]].concat())?;
         let shape = b.emit(shape + added)?;
         let padded = b.apply(ConvTranspose { padding: Padding::Valid, ..conv }, &[x, w, bias, shape])?;
-        let bounds = |&[before, after]: &[usize; 2]| (before, if after == 0 { Slice::END } else { -(after as i64) });
-        let (begin, end): (Vec<_>, Vec<_>) = amounts.iter().map(bounds).unzip();
-        b.slice(padded, begin, end, vec![1; amounts.len()])
+        let steps = vec![1; begin.len() + 1];
+        b.slice(padded, [begin, exprs![0]].concat(), [end, exprs![Slice::END]].concat(), steps)
     })
 }
 

@@ -8,7 +8,7 @@ use litemill_ir::rewrite::{Edit, OnFailure, Rewriter, replace};
 use litemill_ir::{Builder, DType, Error, Graph, Node, Region, Result, Tensor, Value, Values, require, rule};
 use rustc_hash::FxHashMap;
 
-use super::site::{as_int32, holds, only_moves};
+use super::site::{as_int32, holds, only_moves, within_type};
 use crate::export::kernel::DEMOTE;
 
 /// floor(float64(a) / float64(b))  →  float64(floor_div(a, b)), and likewise a ceiling and a cast to integers.
@@ -114,7 +114,12 @@ impl Pass {
         let mut b = Builder::before(g, node);
         let operands =
             operands.into_iter().map(|operand| self.converted(&mut b, operand)).collect::<Result<Values>>()?;
-        for (old, computed) in old.into_iter().zip(b.apply_many(op, &operands)?) {
+        let segments = op.get::<SegmentReduce>().map(|segments| (segments.reduction, b.dtype(old[0])));
+        let mut results = b.apply_many(op, &operands)?;
+        if let Some((reduction, dtype)) = segments {
+            results[0] = within_type(&mut b, results[0], reduction, dtype)?;
+        }
+        for (old, computed) in old.into_iter().zip(results) {
             let new = b.cast(computed, b.dtype(old))?;
             if new != computed {
                 self.computed.insert(new, computed);

@@ -10,7 +10,7 @@ use crate::export::kernel::{builtin_of, data_slots};
 use crate::export::select::is_image_with_blocks;
 use crate::export::shapes::constant_shape;
 use crate::schema::BuiltinOperator as B;
-use crate::table::row;
+use crate::table::{MAX_DELEGATED_RANK, row};
 
 pub(super) const RULES: &[Rule] = &[
     rule!(unit_axes_as_reshape: ExpandDims | Squeeze),
@@ -36,11 +36,15 @@ fn unit_axes_as_reshape(g: &Graph, root: Value) -> Option<Edit> {
                 b.reshape(x, (0..rank).filter(|axis| !axes.contains(axis)).map(|axis| x.size(axis)).collect_vec())
             })
         }
-        Op::ExpandDims(ExpandDims { axes }) if !row(B::EXPAND_DIMS).accepts(g.dtype(x)) => replace(move |b| {
-            let mut sizes = b.size_exprs(x)?;
-            axes.iter().for_each(|&axis| sizes.insert(axis, Expr::Int(1)));
-            b.reshape(x, sizes)
-        }),
+        Op::ExpandDims(ExpandDims { axes })
+            if !row(B::EXPAND_DIMS).accepts(g.dtype(x)) || g.rank(root) > Some(MAX_DELEGATED_RANK) =>
+        {
+            replace(move |b| {
+                let mut sizes = b.size_exprs(x)?;
+                axes.iter().for_each(|&axis| sizes.insert(axis, Expr::Int(1)));
+                b.reshape(x, sizes)
+            })
+        }
         Op::ExpandDims(ExpandDims { axes }) if axes.len() > 1 => {
             replace(move |b| axes.iter().try_fold(x, |x, &axis| b.expand_dims(x, [axis])))
         }

@@ -2,19 +2,21 @@
 
 use itertools::Itertools;
 use litemill_ir::ops::*;
-use litemill_ir::rewrite::{Edit, Rule, replace};
-use litemill_ir::{Builder, Dim, Expr, Graph, Result, Tensor, Value, Values, exprs, require, rule};
+use litemill_ir::rewrite::{Edit, Rule, replace, replace_all};
+use litemill_ir::{Builder, DType, Dim, Expr, Graph, Result, Tensor, Value, Values, exprs, require, rule};
 
-use super::site::{Site, product};
-use crate::export::kernel::builtin_of;
+use super::site::{Site, pad_axis_with, product};
+use crate::export::kernel::{builtin_of, data_slots};
 use crate::export::shapes::{broadcast_rank, constant_shape};
-use crate::table::row;
+use crate::table::{MAX_DELEGATED_RANK, row};
 
 pub(super) const RULES: &[Rule] = &[
     rule!(high_rank_elementwise: Binary | Compare | Select),
     rule!(high_rank_matmul: MatMul),
     rule!(high_rank_transpose: Transpose),
     rule!(axis_by_axis: Slice | DynamicSlice | Pad | Reverse | Broadcast),
+    rule!(high_rank_floats),
+    rule!(high_rank_float_reduction: Reduce),
 ];
 
 fn max_rank(g: &Graph, root: Value) -> Option<usize> {
@@ -174,11 +176,65 @@ fn axis_by_axis(g: &Graph, root: Value) -> Option<Edit> {
                 (Op::Pad(_), _) => {
                     let row = b.element(operands[1], axis)?;
                     let amounts = [b.element(row, 0)?.into(), b.element(row, 1)?.into()];
-                    super::site::pad_axis_with(b, view, 1, amounts, operands[2])?
+                    pad_axis_with(b, view, 1, amounts, operands[2])?
                 }
                 _ => b.reverse(view, [1])?,
             };
             sizes[axis] = x.size(1);
+        }
+        b.reshape(x, sizes)
+    })
+}
+
+/// The rank of the first operand of a float operator, if it is too high for XNNPACK.
+fn undelegable_rank(g: &Graph, root: Value) -> Option<usize> {
+    let x = *g.operands(g.node_of(root)?).first()?;
+    g.rank(x).filter(|&rank| rank > MAX_DELEGATED_RANK && g.dtype(x) == DType::F32 && g.dtype(root) == DType::F32)
+}
+
+/// An operator that works along one axis, or on each element, sees its data as `[before, axis, after]`.
+fn high_rank_floats(g: &Graph, root: Value) -> Option<Edit> {
+    let (rank, node) = (undelegable_rank(g, root)?, g.node_of(root)?);
+    let mut site = Site::of(g, root)?;
+    let (axis, slots) = match &mut site.op {
+        Op::Concat(Concat { axis }) | Op::Split(Split { axis, .. }) => {
+            (std::mem::replace(axis, 1), data_slots(g, node))
+        }
+        Op::Dense(_) | Op::Softmax(_) => (rank - 1, 0..1),
+        op if op.kind().is_elementwise() && builtin_of(g, node).is_some() => (rank - 1, data_slots(g, node)),
+        _ => return None,
+    };
+    replace_all(move |b| {
+        let sizes = b.size_exprs(site.operands[0])?;
+        let (before, after) = (&sizes[..axis], &sizes[axis + 1..]);
+        for slot in slots {
+            let x = site.operands[slot];
+            let view = [product(before), x.size(axis), product(after)];
+            site.operands[slot] = match slot > 0 && site.op.kind().is_elementwise() {
+                true => b.reshape_like(x, site.operands[0])?,
+                false => b.reshape(x, &view[..if after.is_empty() { 2 } else { 3 }])?,
+            };
+        }
+        site.build(b)?
+            .into_iter()
+            .map(|result| b.reshape(result, [before, &[result.size(1)], after].concat()))
+            .collect()
+    })
+}
+
+/// Each run of reduced axes becomes the middle one of three, from the last run to the first.
+fn high_rank_float_reduction(g: &Graph, root: Value) -> Option<Edit> {
+    undelegable_rank(g, root)?;
+    let (reduce, [x]) = g.def::<Reduce>(root)?;
+    let Reduce { reduction, axes, keep_dims } = reduce.clone();
+    replace(move |b| {
+        let (mut sizes, mut x) = (b.size_exprs(x)?, x);
+        for run in axes.chunk_by(|a, b| a + 1 == *b).rev() {
+            let run = run[0]..run[0] + run.len();
+            x = b.reshape(x, [&sizes[..run.start], &sizes[run.clone()], &sizes[run.end..]].map(product))?;
+            x = b.reduce(reduction, x, [1], false)?;
+            let ones = vec![Expr::Int(1); if keep_dims { run.len() } else { 0 }];
+            sizes.splice(run, ones);
         }
         b.reshape(x, sizes)
     })

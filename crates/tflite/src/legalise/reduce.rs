@@ -11,6 +11,7 @@ use crate::table::row;
 
 pub(super) const RULES: &[Rule] = &[
     rule!(position_among_int64: ArgReduce),
+    rule!(constant_axes: DynamicReduce),
     rule!(mean_of_uint64: Reduce),
     rule!(scan_by_doubling: Cumulative),
     rule!(general_normalize: Normalize),
@@ -31,6 +32,15 @@ fn position_among_int64(g: &Graph, root: Value) -> Option<Edit> {
         let is_extreme = b.emit(x.equal(extreme))?;
         b.apply(ArgReduce { extremum: Extremum::Max, axis, dtype }, &[is_extreme])
     })
+}
+
+/// XNNPACK takes on a reduction whose axes are constant, but fails if they repeat.
+fn constant_axes(g: &Graph, root: Value) -> Option<Edit> {
+    let (&DynamicReduce { reduction, keep_dims }, [x, axes]) = g.def::<DynamicReduce>(root)?;
+    let rank = g.rank(x)? as i64;
+    let from_front = |axis: i64| usize::try_from(if axis < 0 { axis + rank } else { axis }).ok();
+    let axes: Vec<usize> = g.ints(axes)?.into_iter().map(from_front).collect::<Option<_>>()?;
+    replace(move |b| b.reduce(reduction, x, axes, keep_dims))
 }
 
 fn mean_of_uint64(g: &Graph, root: Value) -> Option<Edit> {

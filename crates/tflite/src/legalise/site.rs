@@ -1,6 +1,7 @@
 //! What the rules share.
 
 use litemill_ir::ops::*;
+use litemill_ir::tensor::{bf16, f16};
 use litemill_ir::{Builder, DType, Expr, Graph, Result, Tensor, Value, Values};
 
 /// A copy of a node, which an edit can change and build again.
@@ -58,6 +59,30 @@ pub(super) fn neutral(b: &mut Builder, reduction: Reduction, dtype: DType) -> Re
     Ok(b.tensor(Tensor::from_i64s(dtype, &[], [integer as i64])?))
 }
 
+/// The reduction of an operator that has results which reduce no elements, even if its input has some.
+pub(super) fn reduction_with_gaps(op: &Op) -> Option<Reduction> {
+    match op {
+        Op::SegmentReduce(SegmentReduce { reduction })
+        | Op::Cumulative(Cumulative { reduction, exclusive: true, .. }) => Some(*reduction),
+        _ => None,
+    }
+}
+
+/// Puts the finite bound of `dtype` where a `reduction` in a wider type has left the bound of that.
+pub(super) fn within_type(b: &mut Builder, x: Value, reduction: Reduction, dtype: DType) -> Result<Value> {
+    let (least, greatest) = match dtype {
+        DType::Bool => (0.0, 1.0),
+        DType::F16 => (f16::MIN.to_f64(), f16::MAX.to_f64()),
+        DType::BF16 => (bf16::MIN.to_f64(), bf16::MAX.to_f64()),
+        _ => dtype.integer_range().map_or((f64::MIN, f64::MAX), |(least, greatest)| (least as f64, greatest as f64)),
+    };
+    match reduction {
+        Reduction::Max => b.emit(x.maximum(least)),
+        Reduction::Min => b.emit(x.minimum(greatest)),
+        _ => Ok(x),
+    }
+}
+
 /// `x` with the scalar `value` before and after one axis.
 pub(super) fn pad_axis_with(
     b: &mut Builder,
@@ -96,7 +121,7 @@ pub(super) fn as_int32(b: &mut Builder, x: Value) -> Result<Value> {
     b.cast(source.unwrap_or(x), DType::I32)
 }
 
-/// Whether `kind` only picks and arranges its data, so that any type of the same size or wider can carry it.
+/// Whether `op` only picks and arranges its data, so that any type of the same size or wider can carry it.
 pub(super) fn only_moves(op: &Op) -> bool {
     use OpKind::*;
     op.kind().is_reshape()

@@ -5,7 +5,7 @@ use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace, replace_all, replace_with};
 use litemill_ir::{Builder, Graph, Result, Value, Values, require, rule};
 
-use super::site::{Site, as_int32, fits_int32, holds, only_moves};
+use super::site::{Site, as_int32, fits_int32, holds, only_moves, reduction_with_gaps, within_type};
 use crate::export::kernel::{builtin_of, data_slots, kernel_type};
 use crate::export::select::int32_slots;
 use crate::table::row;
@@ -149,7 +149,7 @@ fn carrier(op: &Op, dtype: DType, accepts: impl Fn(DType) -> bool) -> Option<(DT
             [I16, I32, I64, F32].into_iter().find(|&to| dtype != Str && to.size() == dtype.size() && accepts(to));
         return by_cast.map(|to| (to, Passage::Cast)).or(by_bits.map(|to| (to, Passage::Bits)));
     }
-    if matches!(op, Op::Resize(_) | Op::Bucketize(_)) {
+    if op.kind() == OpKind::Bucketize {
         return is_integral.then_some((F32, Passage::Cast));
     }
     require!(is_integral && !matches!(dtype, I32 | I64));
@@ -172,14 +172,11 @@ fn carried_in_another_type(g: &Graph, root: Value) -> Option<Edit> {
         for slot in slots {
             site.operands[slot] = pass(b, site.operands[slot], to, passage)?;
         }
-        let extreme = site.op.get::<SegmentReduce>().map(|segment| segment.reduction).zip(dtype.integer_range());
+        let reduction = reduction_with_gaps(&site.op).filter(|_| passage == Passage::Cast);
         let mut results = site.build(b)?;
-        // An empty segment holds the bound of the carrier, where it should hold that of the type itself.
-        results[0] = match extreme.filter(|_| passage == Passage::Cast) {
-            Some((Reduction::Max, (least, _))) => b.emit(results[0].maximum(least as i64))?,
-            Some((Reduction::Min, (_, greatest))) => b.emit(results[0].minimum(greatest as i64))?,
-            _ => results[0],
-        };
+        if let Some(reduction) = reduction {
+            results[0] = within_type(b, results[0], reduction, dtype)?;
+        }
         results.into_iter().zip(old).map(|(new, old)| pass(b, new, b.dtype(old), passage)).collect()
     })
 }

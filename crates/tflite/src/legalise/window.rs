@@ -24,15 +24,20 @@ impl Slide {
         self.size.saturating_sub(1).saturating_mul(self.dilation).saturating_add(1)
     }
 
+    /// Whether the window leaves elements out between its positions, so that SAME padding may be less than none.
+    pub fn skips(self) -> bool {
+        self.stride > self.extent()
+    }
+
     /// What `padding` puts before and after the spatial axis `axis`, of `length` elements.
     pub fn amounts(self, g: &Graph, padding: &Padding, axis: usize, length: Expr) -> [Expr; 2] {
         match length.fixed(g) {
-            None if *padding == Padding::Same => {
+            None if *padding == Padding::Same && self.extent() > 1 => {
                 let last_start = (length.clone() - 1).floor_div(self.stride) * self.stride;
                 let total = (last_start + self.extent() - length).maximum(0);
                 [total.clone().floor_div(2), (total + 1).floor_div(2)]
             }
-            length => padding.amounts(axis, length.unwrap_or(0) as usize, self.extent(), self.stride).map(Expr::from),
+            length => padding.amounts(axis, length.unwrap_or(1) as usize, self.extent(), self.stride).map(Expr::from),
         }
     }
 
@@ -61,12 +66,18 @@ pub(super) fn named_padding(
     if amounts.iter().all(|&amount| amount == [0, 0]) {
         return Some(Padding::Valid);
     }
-    slides.iter().enumerate().all(is_same).then_some(Padding::Same)
+    (slides.iter().enumerate().all(is_same) && !slides.iter().any(|slide| slide.skips())).then_some(Padding::Same)
 }
 
 /// `image` with `value` around its spatial axes.
-pub(super) fn pad_image(b: &mut Builder, image: Value, amounts: &[[usize; 2]], value: Value) -> Result<Value> {
-    b.pad(image, [&[[0, 0]], amounts, &[[0, 0]]].concat(), value)
+pub(super) fn pad_image<T: Into<Expr> + Clone>(
+    b: &mut Builder,
+    image: Value,
+    amounts: &[[T; 2]],
+    value: Value,
+) -> Result<Value> {
+    let (spatial, none) = (amounts.iter().map(|pair| pair.clone().map(Into::into)), [[0, 0].map(Expr::from)]);
+    b.pad(image, none.clone().into_iter().chain(spatial).chain(none), value)
 }
 
 fn slides(pool: &Pool) -> Vec<Slide> {
@@ -93,7 +104,11 @@ fn pool_of_integers(g: &Graph, root: Value) -> Option<Edit> {
         if pool.function == PoolFn::Max {
             return reduced(b, x, Reduction::Max);
         }
-        let wide = if dtype.size() < DType::I32.size() { DType::I32 } else { DType::I64 };
+        let wide = match dtype.size() {
+            ..4 => DType::I32,
+            4 => DType::I64,
+            _ => dtype,
+        };
         let (x, ones) = (b.cast(x, wide)?, ones_over(b, x, wide)?);
         let (sums, counts) = (reduced(b, x, Reduction::Sum)?, reduced(b, ones, Reduction::Sum)?);
         b.emit((sums / counts).cast(dtype))
