@@ -167,9 +167,29 @@ pub fn broadcast_from(g: &Graph, value: Value) -> Option<Value> {
     let x = *g.operands(node).first()?;
     match g.kind(node) {
         OpKind::Broadcast => Some(x),
+        OpKind::Binary => beside_neutral(g, value).map(|(x, _)| x),
         OpKind::Tile => {
             g.dims(x)?.iter().zip(g.dims(value)?).all(|(from, to)| from.is_one() || from == to).then_some(x)
         }
         _ => None,
     }
+}
+
+/// `value` as an operand that stays as it is but for broadcasting, and the neutral one: `x + 0`, `x * 1`.
+pub fn beside_neutral(g: &Graph, value: Value) -> Option<(Value, Value)> {
+    use BinaryFn::*;
+    let (&Binary { function, activation: Activation::None }, [x, y]) = g.def::<Binary>(value)? else { return None };
+    let (neutral, commutes) = match function {
+        Add | Or | Xor => (0.0, true),
+        Sub | ShiftLeft | ShiftRight => (0.0, false),
+        Mul => (1.0, true),
+        Div | Pow => (1.0, false),
+        FloorDiv if g.dtype(value).is_integer() => (1.0, false),
+        And if g.dtype(value) == DType::Bool => (1.0, true),
+        Max => (f64::NEG_INFINITY, true),
+        Min => (f64::INFINITY, true),
+        _ => return None,
+    };
+    let kept = |x, y| (g.splat(y)? == neutral).then_some((x, y));
+    if commutes { either([x, y], kept) } else { kept(x, y) }
 }

@@ -2,13 +2,16 @@
 
 use itertools::Itertools;
 use litemill_ir::ops::*;
-use litemill_ir::{Builder, DType, Dim, Dims, Graph, Node, Region, Result, Shape, Tensor, Value, Values};
+use litemill_ir::{Builder, DType, Dim, Dims, Graph, Node, Region, Result, Shape, Tensor, Value, Values, require};
 
+use crate::matching::with_number;
 use crate::scoped::Scoped;
 
 /// Takes each size that is needed at run time from the earliest tensor that has it, and computes each shape once.
 ///
 /// Shapes then depend on a model's inputs rather than on its layers, so a delegate can keep the layers together.
+/// They are made with `Gather`, `Concat` and `Mul` where those do: LiteRT runs these when it allocates tensors, but
+/// `Pack` only when the model runs, which leaves every later size unknown until then.
 pub fn shapes(graph: &mut Graph) -> Result<()> {
     let asks_for_shape = |&body: &Region| graph.walk(body).iter().any(|&node| graph.kind(node) == OpKind::ShapeOf);
     let bodies = graph.functions().iter().map(|function| function.body).filter(asks_for_shape).collect_vec();
@@ -123,6 +126,10 @@ impl Known {
         let Some(sources) = dims.iter().map(|dim| self.source(dim)).collect::<Option<Vec<_>>>() else {
             return Ok(None);
         };
+        if let Some((bases, factors)) = self.as_multiples(b, &sources, dims) {
+            let factors = b.vector(factors)?;
+            return self.vector(b, &bases)?.map(|bases| b.emit(bases * factors)).transpose();
+        }
         let mut parts = Values::new();
         if sources.iter().any(|source| matches!(source, Source::Scalar(_))) {
             for (source, dim) in sources.into_iter().zip(dims) {
@@ -144,6 +151,17 @@ impl Known {
             });
         }
         b.concat(&parts, 0).map(Some)
+    }
+
+    /// Sizes that tensors have, and the factors that make `dims` of them, if some size is such a multiple.
+    fn as_multiples(&self, g: &Graph, sources: &[Source], dims: &[Dim]) -> Option<(Dims, Vec<i64>)> {
+        let split = |(source, dim): (&Source, &Dim)| {
+            let &Source::Scalar(product) = source else { return Some((dim.clone(), 1)) };
+            let (size, factor) = with_number(g, product, BinaryFn::Mul)?;
+            g.elements(size)?.pop().filter(|size| self.sizes.get(size).is_some()).map(|size| (size, factor as i64))
+        };
+        require!(sources.iter().any(|source| matches!(source, Source::Scalar(_))));
+        sources.iter().zip(dims).map(split).collect()
     }
 
     /// A vector of `dims`, which `holder` is the earliest to have.

@@ -14,15 +14,9 @@ pub fn extents(g: &Graph, conv: &Conv, w: Value) -> Option<Vec<usize>> {
     dims[conv.layout.window_axes(dims.len())].iter().zip(&conv.dilations).map(extent).collect()
 }
 
-/// `Valid` or `Same` if one of them places every window on the image `x` as `amounts` do, whatever its open sizes.
-pub fn implicit_padding(
-    g: &Graph,
-    x: Value,
-    amounts: &[[usize; 2]],
-    extents: &[usize],
-    strides: &[usize],
-) -> Option<Padding> {
-    let spatial = g.dims(x)?.get(1..=amounts.len())?;
+/// `Valid` or `Same` if one of them places every window on an image of `dims` as `amounts` do, whatever the open sizes.
+pub fn implicit_padding(dims: &[Dim], amounts: &[[usize; 2]], extents: &[usize], strides: &[usize]) -> Option<Padding> {
+    let spatial = dims.get(1..=amounts.len())?;
     let is_same = |(size, &amounts, &extent, &stride)| acts_as_same(size, amounts, extent, stride);
     if amounts.iter().all(|&pair| pair == [0, 0]) {
         Some(Padding::Valid)

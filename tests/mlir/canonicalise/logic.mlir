@@ -175,6 +175,39 @@ func.func @open_size_may_be_one(%x: tensor<?xf32>, %y: tensor<?xf32>, %z: tensor
 
 // -----
 
+// CHECK-LABEL: @mask_with_all_true
+// CHECK: [[SELECT:%.+]] = mill.select(%m, %x, {{%.+}})
+// CHECK: return [[SELECT]]
+func.func @mask_with_all_true(%x: tensor<?x?xf32>, %m: tensor<?x1xi1>) -> tensor<?x?xf32> {
+  %shape = mill.shape(%x)
+  %c = mill.const dense<true> : tensor<i1>
+  %broadcast = mill.broadcast(%c, %shape)
+  %and = mill.and(%broadcast, %m)
+  %c2 = mill.const dense<0.0> : tensor<f32>
+  %select = mill.select(%and, %x, %c2)
+  return %select
+}
+
+// -----
+
+// CHECK-LABEL: @filled_indices_are_not_negative
+// CHECK: [[SHAPE:%.+]] = mill.shape(%x)
+// CHECK: [[BROADCAST:%.+]] = mill.broadcast({{%.+}}, [[SHAPE]])
+// CHECK: return [[BROADCAST]]
+func.func @filled_indices_are_not_negative(%x: tensor<?x?xf32>) -> tensor<?x?xi32> {
+  %shape = mill.shape(%x)
+  %c = mill.const dense<0> : tensor<i32>
+  %broadcast = mill.broadcast(%c, %shape)
+  %c2 = mill.const dense<0> : tensor<i32>
+  %lt = mill.lt(%broadcast, %c2)
+  %c3 = mill.const dense<2> : tensor<i32>
+  %add = mill.add(%broadcast, %c3)
+  %select = mill.select(%lt, %add, %broadcast)
+  return %select
+}
+
+// -----
+
 // CHECK-LABEL: @broadcast_last
 // CHECK: [[SHAPE:%.+]] = mill.shape(%x)
 // CHECK: [[BROADCAST:%.+]] = mill.broadcast({{%.+}}, [[SHAPE]])

@@ -245,6 +245,97 @@ func.func @shared_weights_stay(%x: tensor<1x40xf32>) -> (tensor<1x40xf32>, tenso
 
 // -----
 
+// CHECK-LABEL: @twins_are_scaled_alike
+// CHECK: [[DENSE:%.+]] = mill.dense(%x, {{%.+}}, {{%.+}}) {activation = "relu"}
+// CHECK: [[DENSE2:%.+]] = mill.dense(%y, {{%.+}}, {{%.+}}) {activation = "relu"}
+// CHECK: return [[DENSE]], [[DENSE2]]
+func.func @twins_are_scaled_alike(%x: tensor<1x40xf32>, %y: tensor<1x40xf32>) -> (tensor<1x40xf32>, tensor<1x40xf32>) {
+  %c = mill.const dense<0.5> : tensor<40x40xf32>
+  %c2 = mill.const dense<2.0> : tensor<f32>
+  %c3 = mill.const dense<0.5> : tensor<f32>
+  %c4 = mill.const dense<0.0> : tensor<f32>
+  %dense = mill.dense(%x, %c, %c4)
+  %add = mill.add(%dense, %c3)
+  %mul = mill.mul(%add, %c2)
+  %add2 = mill.add(%mul, %c3)
+  %clamp = mill.clamp(%add2) {min = 0.0, max = inf}
+  %c5 = mill.const dense<0.0> : tensor<f32>
+  %dense2 = mill.dense(%y, %c, %c5)
+  %add3 = mill.add(%dense2, %c3)
+  %mul2 = mill.mul(%add3, %c2)
+  %add4 = mill.add(%mul2, %c3)
+  %clamp2 = mill.clamp(%add4) {min = 0.0, max = inf}
+  return %clamp, %clamp2
+}
+
+// -----
+
+// CHECK-LABEL: @bias_after_a_sum
+// CHECK: [[DENSE:%.+]] = mill.dense(%x, {{%.+}}, {{%.+}})
+// CHECK: [[ADD:%.+]] = mill.add([[DENSE]], %h)
+// CHECK: return [[ADD]]
+func.func @bias_after_a_sum(%x: tensor<?x3xf32>, %h: tensor<?x2xf32>) -> tensor<?x2xf32> {
+  %w = mill.const dense<[[-1.3, 0.3, -1.3], [1.0, -1.0, 1.0]]> : tensor<2x3xf32>
+  %c = mill.const dense<0.0> : tensor<f32>
+  %dense = mill.dense(%x, %w, %c)
+  %add = mill.add(%dense, %h)
+  %c2 = mill.const dense<[1.5, 0.2]> : tensor<2xf32>
+  %add2 = mill.add(%add, %c2)
+  return %add2
+}
+
+// -----
+
+// CHECK-LABEL: @sum_that_widens_the_layer
+// CHECK: [[DENSE:%.+]] = mill.dense(%x, {{%.+}}, {{%.+}})
+// CHECK: [[ADD:%.+]] = mill.add([[DENSE]], %h)
+// CHECK: [[ADD2:%.+]] = mill.add([[ADD]], {{%.+}})
+// CHECK: return [[ADD2]]
+func.func @sum_that_widens_the_layer(%x: tensor<2x3xf32>, %h: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %w = mill.const dense<[[0.5, 0.3, -1.0]]> : tensor<1x3xf32>
+  %c = mill.const dense<0.0> : tensor<f32>
+  %dense = mill.dense(%x, %w, %c)
+  %add = mill.add(%dense, %h)
+  %c2 = mill.const dense<[-0.7, 0.6]> : tensor<2xf32>
+  %add2 = mill.add(%add, %c2)
+  return %add2
+}
+
+// -----
+
+// CHECK-LABEL: @scale_after_a_gate
+// CHECK: [[DENSE:%.+]] = mill.dense(%x, {{%.+}}, {{%.+}})
+// CHECK: [[MUL:%.+]] = mill.mul(%h, [[DENSE]])
+// CHECK: return [[MUL]]
+func.func @scale_after_a_gate(%x: tensor<2x3xf32>, %h: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %w = mill.const dense<[[-0.8, 0.8, 1.0], [-0.4, 0.3, 0.5]]> : tensor<2x3xf32>
+  %c = mill.const dense<0.0> : tensor<f32>
+  %dense = mill.dense(%x, %w, %c)
+  %mul = mill.mul(%h, %dense)
+  %c2 = mill.const dense<[0.3, 0.5]> : tensor<2xf32>
+  %mul2 = mill.mul(%mul, %c2)
+  return %mul2
+}
+
+// -----
+
+// CHECK-LABEL: @scale_after_a_sum
+// CHECK: [[DENSE:%.+]] = mill.dense(%x, {{%.+}}, {{%.+}})
+// CHECK: [[ADD:%.+]] = mill.add(%h, [[DENSE]])
+// CHECK: [[MUL:%.+]] = mill.mul([[ADD]], {{%.+}})
+// CHECK: return [[MUL]]
+func.func @scale_after_a_sum(%x: tensor<2x3xf32>, %h: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %w = mill.const dense<[[-0.7, -0.7, 0.5], [-1.2, 1.0, 1.1]]> : tensor<2x3xf32>
+  %c = mill.const dense<0.0> : tensor<f32>
+  %dense = mill.dense(%x, %w, %c)
+  %add = mill.add(%h, %dense)
+  %c2 = mill.const dense<[1.0, 0.4]> : tensor<2xf32>
+  %mul = mill.mul(%add, %c2)
+  return %mul
+}
+
+// -----
+
 // CHECK-LABEL: @bias_for_each_head
 // CHECK: [[DENSE:%.+]] = mill.dense(%x, {{%.+}}, {{%.+}}) {activation = "relu"}
 // CHECK: [[RESHAPE:%.+]] = mill.reshape([[DENSE]], {{%.+}})

@@ -255,6 +255,41 @@ func.func @transpose_of_the_batch(%x: tensor<2x2x3xf32>) -> tensor<2x1xf32> {
 
 // -----
 
+// CHECK-LABEL: @scale_before_padding
+// CHECK: [[PAD:%.+]] = mill.pad(%x, {{%.+}}, {{%.+}})
+// CHECK: [[CONV:%.+]] = mill.conv([[PAD]], {{%.+}}, {{%.+}}){{.*}}padding = "valid"
+// CHECK: return [[CONV]]
+func.func @scale_before_padding(%x: tensor<1x2x2x2xf32>) -> tensor<1x3x4x1xf32> {
+  %c = mill.const dense<[0.6, -0.8]> : tensor<2xf32>
+  %mul = mill.mul(%x, %c)
+  %c2 = mill.const dense<[[0, 0], [2, 0], [2, 0], [0, 0]]> : tensor<4x2xi32>
+  %c3 = mill.const dense<0.0> : tensor<f32>
+  %pad = mill.pad(%mul, %c2, %c3)
+  %w = mill.const dense<[[[[-1.2], [-0.2]]], [[[0.6], [-0.6]]]]> : tensor<2x1x2x1xf32>
+  %c4 = mill.const dense<0.0> : tensor<f32>
+  %conv = mill.conv(%pad, %w, %c4) {layout = "window_in_out", strides = [1, 1], dilations = [1, 1], padding = "valid"}
+  return %conv
+}
+
+// -----
+
+// CHECK-LABEL: @padding_of_one_axis
+// CHECK: [[EXPAND_DIMS:%.+]] = mill.expand_dims(%x) {axes = [1]}
+// CHECK: [[CONV:%.+]] = mill.conv([[EXPAND_DIMS]], {{%.+}}, {{%.+}}){{.*}}padding = "same"
+// CHECK: return [[CONV]]
+func.func @padding_of_one_axis(%x: tensor<?x?x1xf32>) -> tensor<?x1x?x1xf32> {
+  %c = mill.const dense<[[0, 0], [1, 1], [0, 0]]> : tensor<3x2xi32>
+  %c2 = mill.const dense<0.0> : tensor<f32>
+  %pad = mill.pad(%x, %c, %c2)
+  %expand_dims = mill.expand_dims(%pad) {axes = [1]}
+  %w = mill.const dense<[[[[1.3]], [[0.4]], [[0.9]]]]> : tensor<1x3x1x1xf32>
+  %c3 = mill.const dense<0.0> : tensor<f32>
+  %conv = mill.conv(%expand_dims, %w, %c3) {layout = "window_in_out", strides = [1, 1], dilations = [1, 1], padding = "valid"}
+  return %conv
+}
+
+// -----
+
 // CHECK-LABEL: @same_padding
 // CHECK: [[CONV:%.+]] = mill.conv(%x, {{%.+}}, {{%.+}}){{.*}}padding = "same"
 // CHECK: return [[CONV]]

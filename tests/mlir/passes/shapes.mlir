@@ -104,6 +104,33 @@ func.func @product_of_sizes(%x: tensor<?x?x?xf32>) -> tensor<?x?xf32> {
 
 // -----
 
+// CHECK-LABEL: @multiples_of_sizes
+// CHECK: [[SHAPE:%.+]] = mill.shape(%x)
+// CHECK: [[GATHER:%.+]] = mill.gather([[SHAPE]], {{%.+}}) {axis = 0}
+// CHECK: [[CONCAT:%.+]] = mill.concat([[GATHER]], {{%.+}}) {axis = 0}
+// CHECK: [[MUL:%.+]] = mill.mul([[CONCAT]], {{%.+}})
+// CHECK: return [[MUL]]
+func.func @multiples_of_sizes(%x: tensor<?x?x?x2xf32>) -> tensor<4xi32> {
+  %shape = mill.shape(%x)
+  %c = mill.const dense<0> : tensor<i32>
+  %gather = mill.gather(%shape, %c) {axis = 0}
+  %shape2 = mill.shape(%x)
+  %c2 = mill.const dense<1> : tensor<i32>
+  %gather2 = mill.gather(%shape2, %c2) {axis = 0}
+  %c3 = mill.const dense<2> : tensor<i32>
+  %mul = mill.mul(%gather2, %c3)
+  %shape3 = mill.shape(%x)
+  %c4 = mill.const dense<2> : tensor<i32>
+  %gather3 = mill.gather(%shape3, %c4) {axis = 0}
+  %c5 = mill.const dense<2> : tensor<i32>
+  %mul2 = mill.mul(%gather3, %c5)
+  %c6 = mill.const dense<8> : tensor<i32>
+  %pack = mill.pack(%gather, %mul, %mul2, %c6) {axis = 0}
+  return %pack
+}
+
+// -----
+
 // CHECK-LABEL: @two_open_sizes_differ
 // CHECK: [[SHAPE:%.+]] = mill.shape(%x)
 // CHECK: [[SHAPE2:%.+]] = mill.shape(%y)

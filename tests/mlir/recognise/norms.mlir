@@ -212,6 +212,50 @@ func.func @fused_batch_norm_form(%y: tensor<?x3xf32>) -> tensor<1x?x3x1xf32> {
 
 // -----
 
+// CHECK-LABEL: @moments_with_correction
+// CHECK: [[NORMALIZE:%.+]] = mill.normalize(%x) {epsilon = 0.001 : f32, kind = "layer"}
+// CHECK: return [[NORMALIZE]]
+func.func @moments_with_correction(%x: tensor<?x3xf32>) -> tensor<?x3xf32> {
+  %reduce = mill.reduce(%x) {reduction = "mean", axes = [1], keep_dims = true}
+  %squared_difference = mill.squared_difference(%x, %reduce)
+  %reduce2 = mill.reduce(%squared_difference) {reduction = "mean", axes = [1], keep_dims = true}
+  %sub = mill.sub(%x, %reduce)
+  %reduce3 = mill.reduce(%sub) {reduction = "mean", axes = [1], keep_dims = true}
+  %square = mill.square(%reduce3)
+  %sub2 = mill.sub(%reduce2, %square)
+  %clamp = mill.clamp(%sub2) {min = 0.0, max = inf}
+  %sub3 = mill.sub(%x, %reduce)
+  %c = mill.const dense<0.001> : tensor<f32>
+  %add = mill.add(%clamp, %c)
+  %rsqrt = mill.rsqrt(%add)
+  %mul = mill.mul(%sub3, %rsqrt)
+  return %mul
+}
+
+// -----
+
+// CHECK-LABEL: @correction_about_another_point
+// CHECK: [[SQUARED_DIFFERENCE:%.+]] = mill.squared_difference(%x, %m)
+// CHECK: [[REDUCE:%.+]] = mill.reduce([[SQUARED_DIFFERENCE]]) {axes = [1], keep_dims = true, reduction = "mean"}
+// CHECK: [[SUB:%.+]] = mill.sub(%x, %m)
+// CHECK: [[REDUCE2:%.+]] = mill.reduce([[SUB]]) {axes = [1], keep_dims = true, reduction = "mean"}
+// CHECK: [[SQUARE:%.+]] = mill.square([[REDUCE2]])
+// CHECK: [[SUB2:%.+]] = mill.sub([[REDUCE]], [[SQUARE]])
+// CHECK: [[CLAMP:%.+]] = mill.clamp([[SUB2]]) {max = 0x7F800000 : f32, min = 0.0}
+// CHECK: return [[CLAMP]]
+func.func @correction_about_another_point(%x: tensor<2x3xf32>, %m: tensor<2x1xf32>) -> tensor<2x1xf32> {
+  %squared_difference = mill.squared_difference(%x, %m)
+  %reduce = mill.reduce(%squared_difference) {reduction = "mean", axes = [1], keep_dims = true}
+  %sub = mill.sub(%x, %m)
+  %reduce2 = mill.reduce(%sub) {reduction = "mean", axes = [1], keep_dims = true}
+  %square = mill.square(%reduce2)
+  %sub2 = mill.sub(%reduce, %square)
+  %clamp = mill.clamp(%sub2) {min = 0.0, max = inf}
+  return %clamp
+}
+
+// -----
+
 // CHECK-LABEL: @layer_norm_along_rows
 // CHECK: [[REDUCE:%.+]] = mill.reduce(%x) {axes = [0], keep_dims = true, reduction = "mean"}
 // CHECK: [[SQUARED_DIFFERENCE:%.+]] = mill.squared_difference(%x, [[REDUCE]])

@@ -9,21 +9,7 @@ use crate::matching::*;
 
 /// x + 0, x - 0, x * 1, x / 1, x ^ 1  →  x
 pub fn neutral_operand(g: &Graph, root: Value) -> Option<Edit> {
-    use BinaryFn::*;
-    let (&Binary { function, activation: Activation::None }, [x, y]) = g.def::<Binary>(root)? else { return None };
-    let (neutral, commutes) = match function {
-        Add | Or | Xor => (0.0, true),
-        Sub | ShiftLeft | ShiftRight => (0.0, false),
-        Mul => (1.0, true),
-        Div | Pow => (1.0, false),
-        FloorDiv if g.dtype(root).is_integer() => (1.0, false),
-        And if g.dtype(root) == DType::Bool => (1.0, true),
-        Max => (f64::NEG_INFINITY, true),
-        Min => (f64::INFINITY, true),
-        _ => return None,
-    };
-    let kept = |x, y| (number_beside(g, y, x)? == neutral).then_some(x);
-    replace_with(if commutes { either([x, y], kept) } else { kept(x, y) }?)
+    replace_with(beside_neutral(g, root).filter(|&(x, neutral)| fits_within(g, neutral, x))?.0)
 }
 
 fn is_signed(dtype: DType) -> bool {

@@ -28,6 +28,7 @@ use self::slices::*;
 pub fn rules() -> &'static [Rule] {
     &[
         rule!(neutral_operand: Binary),
+        rule!(decided_select: Select),
         rule!(implicit_broadcast: Binary | Compare | Select),
         rule!(absorb_negation: Binary),
         rule!(subtract_constant: Binary),
@@ -44,7 +45,6 @@ pub fn rules() -> &'static [Rule] {
         rule!(merge_clamps: Binary | Clamp),
         rule!(negated_comparison: Unary),
         rule!(negated_condition: Select),
-        rule!(decided_select: Select),
         rule!(boolean_round_trip: Compare),
         rule!(broadcast_last: Unary | Binary | Compare | Select | Clamp | Cast),
         rule!(merge_broadcasts: Broadcast),

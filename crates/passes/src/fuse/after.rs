@@ -2,13 +2,13 @@
 
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, replace};
-use litemill_ir::{Builder, Graph, Result, Value, require};
+use litemill_ir::{Builder, Graph, Node, Result, Use, Value, require};
 
 use super::layer::Layer;
 use super::route::Route;
-use super::step::{MAX_SCALE, Step};
+use super::step::{Step, is_moderate_scale};
 use crate::constants::{is_private, magnitude, numbers};
-use crate::matching::{fits_within, is_wide_float};
+use crate::matching::*;
 
 /// Two biases up to this size are summed. A larger one, such as a mask's, would swallow the other.
 const MAX_BIAS: f64 = 1024.0;
@@ -25,14 +25,37 @@ fn absorbs(g: &Graph, layer: &Layer, step: Step) -> bool {
         (Step::From(shift), Activation::None) => adds(shift) && layer.owns_weights(g),
         (Step::Negate, Activation::None) => layer.owns_weights(g),
         (Step::Scale(scale), Activation::None) => {
-            magnitude(g, scale).is_some_and(|most| most <= MAX_SCALE) && layer.owns_weights(g)
+            is_moderate_scale(g, scale) && (layer.owns_weights(g) || is_scaled_by_all(g, layer, scale))
         }
         (Step::Scale(scale), Activation::Relu) => {
-            let is_positive = |factors: Vec<f64>| factors.iter().all(|&factor| factor > 0.0 && factor <= MAX_SCALE);
-            numbers(g, scale).is_some_and(is_positive) && layer.owns_weights(g)
+            let is_positive = |factors: Vec<f64>| factors.iter().all(|&factor| factor > 0.0);
+            numbers(g, scale).is_some_and(is_positive) && is_moderate_scale(g, scale) && layer.owns_weights(g)
         }
         _ => false,
     }
+}
+
+/// Whether every layer that shares the weights of `layer` is scaled alike, as in a twin network, so that they can go
+/// on sharing. Those that have taken the scale in use the weights through a constant product.
+fn is_scaled_by_all(g: &Graph, layer: &Layer, scale: Value) -> bool {
+    const MAX_SHARERS: usize = 16;
+    let factor_after = |user: Node| {
+        let result = *g.results(user).first()?;
+        if g.is_const(result) {
+            return binary(g, result, BinaryFn::Mul).map(|[_, factor]| factor);
+        }
+        require!(Layer::of(g, result)?.weights == layer.weights && g.op(user) == layer.op(g));
+        let (_, Step::Scale(factor), _) = Step::with_activation(g, *g.results(sole_user(g, result)?).first()?)? else {
+            return None;
+        };
+        is_per_channel(g, factor, result).then_some(factor)
+    };
+    let (uses, wanted) = (g.uses(layer.weights), numbers(g, scale));
+    let is_alike = |usage: &Use| factor_after(usage.node).is_some_and(|factor| numbers(g, factor) == wanted);
+    g.is_const(layer.weights)
+        && is_wide_float(g, scale)
+        && (2..=MAX_SHARERS).contains(&uses.len())
+        && uses.iter().all(is_alike)
 }
 
 fn absorb(b: &mut Builder, mut layer: Layer, step: Step) -> Result<Value> {
@@ -49,14 +72,17 @@ fn absorb(b: &mut Builder, mut layer: Layer, step: Step) -> Result<Value> {
 }
 
 fn step_into_layer(g: &Graph, root: Value, is_wanted: fn(Step, OpKind) -> bool) -> Option<Edit> {
-    let (y, step) = Step::of(g, root)?;
+    let (y, step, activation) = Step::with_activation(g, root)?;
     require!(step.constant().is_none_or(|constant| fits_within(g, constant, y)));
     let route = Route::find(g, y, step)?;
-    require!(is_wanted(step, route.layer.kind(g)) && absorbs(g, &route.layer, step) && !step.may_break_tie(g, root));
+    require!(
+        is_wanted(step, route.layer.op(g).kind()) && absorbs(g, &route.layer, step) && !step.may_break_tie(g, root)
+    );
     replace(move |b| {
         let step = route.carry_back(b, step)?;
         let layer = absorb(b, route.layer.clone(), step)?;
-        route.rebuild(b, layer)
+        let (y, (low, high)) = (route.rebuild(b, layer)?, activation.bounds());
+        if activation.is_none() { Ok(y) } else { b.emit(y.clamped(low, high)) }
     })
 }
 

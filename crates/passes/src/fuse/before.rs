@@ -6,7 +6,7 @@ use litemill_ir::{Builder, Dim, Graph, Result, Value, require};
 
 use super::layer::Layer;
 use super::route::{Rearrangement, commutes_with_pooling};
-use super::step::{MAX_SCALE, MAX_SHIFT, Step};
+use super::step::{MAX_SCALE, MAX_SHIFT, Step, is_moderate_scale};
 use crate::axes::{constant_target, inverse, rebuilt};
 use crate::constants::{as_vector, magnitude, magnitudes};
 use crate::matching::*;
@@ -33,7 +33,8 @@ pub fn scale_before_layer(g: &Graph, root: Value) -> Option<Edit> {
     let mut layer = Layer::of(g, root)?;
     let (x, step @ (Step::Scale(_) | Step::Negate)) = channel_step(g, layer.x)? else { return None };
     let most = step.constant().map_or(Some(1.0), |scale| magnitude(g, scale))?;
-    require!(most <= MAX_SCALE && feeds_only(g, layer.x, |_| true) && !step.may_break_tie(g, root));
+    require!(step.constant().is_none_or(|scale| is_moderate_scale(g, scale)));
+    require!(feeds_only(g, layer.x, |_| true) && !step.may_break_tie(g, root));
     // Inside the weights, a large factor would be hidden from the rule that moves the shift next.
     if let Some((_, Step::Shift(shift))) = Step::of(g, x) {
         require!(magnitude(g, shift).is_some_and(|shift| shift > MAX_SHIFT || shift * most <= MAX_SHIFT));
@@ -55,7 +56,7 @@ pub fn shift_before_layer(g: &Graph, root: Value) -> Option<Edit> {
     };
     let (x, Step::Shift(shift)) = channel_step(g, shifted)? else { return None };
     let most = scale.map_or(Some(1.0), |scale| magnitude(g, scale))?;
-    require!(most <= MAX_SCALE && magnitude(g, shift)? * most <= MAX_SHIFT);
+    require!(scale.is_none_or(|scale| is_moderate_scale(g, scale)) && magnitude(g, shift)? * most <= MAX_SHIFT);
     require!(feeds_only(g, layer.x, |layer| layer.reads_no_padding(g)) && !feeds_step_function(g, root));
     replace(move |b| {
         let offset = scale.map_or(Ok(shift), |scale| b.emit(shift * scale))?;
@@ -110,6 +111,15 @@ pub fn step_past_reshape(g: &Graph, root: Value) -> Option<Edit> {
         let reshaped = rebuilt(b, root, y, x)?;
         step.map(|constant| rearrangement.apply(b, constant))?.apply(b, reshaped)
     })
+}
+
+/// conv(pad(x * s))  →  conv(pad(x) * s), from where the scale moves into the layer.
+pub fn scale_past_pad(g: &Graph, root: Value) -> Option<Edit> {
+    let (_, [y, _, filler]) = g.def::<Pad>(root)?;
+    let (x, Step::Scale(scale)) = channel_step(g, y)? else { return None };
+    require!(g.has_one_use(y) && g.splat(filler)? == 0.0 && last_dim(g, root)? == last_dim(g, y)?);
+    require!(is_moderate_scale(g, scale) && feeds_only(g, root, |_| true));
+    replace(move |b| rebuilt(b, root, y, x).and_then(|padded| b.emit(padded * scale)))
 }
 
 /// dense(flatten(transpose(x)), w)  →  dense(flatten(x), w with its columns in another order)

@@ -36,8 +36,8 @@ impl Layer {
         Some(Self { node, x, weights, bias, result, activation, input_axis, output_axis })
     }
 
-    pub fn kind(&self, g: &Graph) -> OpKind {
-        g.kind(self.node)
+    pub fn op<'g>(&self, g: &'g Graph) -> &'g Op {
+        g.op(self.node)
     }
 
     /// Whether the weights can be changed without storing them twice or losing digits.
@@ -89,7 +89,7 @@ impl Layer {
     /// Gives the results that adding its element of `shift` to each input channel would, if no padding is read.
     pub fn shift_inputs(&mut self, b: &mut Builder, shift: Value) -> Result<()> {
         let factor = self.over_inputs(b, shift)?;
-        let response = if self.kind(b) == OpKind::Dense {
+        let response = if self.op(b).kind() == OpKind::Dense {
             // One pass over the weights as they are stored, with no copy of them.
             let row = b.broadcast(factor, [1, b.known_size(self.weights, 1)?])?;
             let turned = b.def::<Transpose>(self.weights).filter(|(op, _)| op.permutation == [1, 0]);

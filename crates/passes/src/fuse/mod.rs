@@ -35,6 +35,7 @@ pub fn rules() -> &'static [Rule] {
         rule!(scale_past_shift: Conv | ConvTranspose),
         rule!(step_past_pool: Pool | Reduce),
         rule!(step_past_reshape: Reshape | ExpandDims | Squeeze),
+        rule!(scale_past_pad: Pad),
         rule!(transpose_into_dense: Dense),
     ]
 }

@@ -87,6 +87,15 @@ pub fn commutes_with_pooling(g: &Graph, value: Value, step: Step) -> Option<()> 
     commutes.then_some(())
 }
 
+/// Whether `step` may as well be done on one operand of `binary`: `(x + y) + c`, `(x * y) * c`.
+fn commutes_with(g: &Graph, binary: &Binary, step: Step) -> bool {
+    let is_small = |c| is_wide_float(g, c) && magnitude(g, c).is_some_and(|most| most <= MAX_SHIFT);
+    match (binary.function, step) {
+        (BinaryFn::Add, Step::Shift(c)) | (BinaryFn::Mul, Step::Scale(c)) => binary.activation.is_none() && is_small(c),
+        _ => false,
+    }
+}
+
 /// An operator on the way: its result, and its operand that leads to the layer.
 struct Hop {
     result: Value,
@@ -117,6 +126,7 @@ impl Route {
         let (ways, rearrangement) = match g.op(node) {
             Op::Transpose(Transpose { permutation }) => (1, Rearrangement::Transposed(inverse(permutation))),
             Op::MatMul(_) if is_one_factor => (2, Rearrangement::AsVector),
+            Op::Binary(binary) if is_row(sizes) && commutes_with(g, binary, step) => (2, Rearrangement::AsVector),
             Op::Pool(_) | Op::Reduce(_) if is_row(sizes) => {
                 commutes_with_pooling(g, result, step).map(|()| (1, Rearrangement::AsVector))?
             }
@@ -124,7 +134,9 @@ impl Route {
             _ => return None,
         };
         let (sizes, hops_left) = (rearrangement.sizes(sizes), hops_left.checked_sub(1)?);
-        operands[..ways].iter().find_map(|&operand| {
+        let keeps_channels =
+            |&&operand: &&Value| g.kind(node) != OpKind::Binary || last_dim(g, operand) == last_dim(g, result);
+        operands[..ways].iter().filter(keeps_channels).find_map(|&operand| {
             let mut route = Self::search(g, operand, step, &sizes, hops_left)?;
             route.hops.push(Hop { result, operand, rearrangement: rearrangement.clone() });
             Some(route)

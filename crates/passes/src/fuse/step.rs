@@ -3,13 +3,19 @@
 use litemill_ir::ops::*;
 use litemill_ir::{Builder, Graph, Result, Value};
 
-use crate::matching::{binary, feeds_step_function, unary, with_constant};
+use crate::constants::magnitude;
+use crate::matching::{feeds_step_function, unary};
 
 /// A factor beyond this could overflow, or its inverse underflow, when it meets another constant first.
 pub const MAX_SCALE: f64 = 1e12;
 
 /// An offset up to this may be added at another point: where it cancels, the error stays near 10⁻⁶.
 pub const MAX_SHIFT: f64 = 16.0;
+
+/// Whether weights can be multiplied by `scale` with no fear of overflow, or of underflow in every channel.
+pub fn is_moderate_scale(g: &Graph, scale: Value) -> bool {
+    magnitude(g, scale).is_some_and(|most| most == 0.0 || (1.0 / MAX_SCALE..=MAX_SCALE).contains(&most))
+}
 
 /// What is done to a run-time value `x`.
 #[derive(Debug, Clone, Copy)]
@@ -27,18 +33,23 @@ pub enum Step {
 impl Step {
     /// `value` as a step, and what it is a step from.
     pub fn of(g: &Graph, value: Value) -> Option<(Value, Self)> {
-        match g.op(g.node_of(value)?) {
-            Op::Binary(Binary { function: BinaryFn::Mul, .. }) => {
-                with_constant(g, value, BinaryFn::Mul).map(|(x, c)| (x, Self::Scale(c)))
-            }
-            Op::Binary(Binary { function: BinaryFn::Add, .. }) => {
-                with_constant(g, value, BinaryFn::Add).map(|(x, c)| (x, Self::Shift(c)))
-            }
-            Op::Binary(_) => {
-                binary(g, value, BinaryFn::Sub).filter(|&[c, _]| g.is_const(c)).map(|[c, x]| (x, Self::From(c)))
-            }
-            _ => unary(g, value, UnaryFn::Neg).map(|x| (x, Self::Negate)),
-        }
+        Self::with_activation(g, value).filter(|found| found.2.is_none()).map(|(x, step, _)| (x, step))
+    }
+
+    /// As [`of`](Self::of), for a step that may apply an activation to its result.
+    pub fn with_activation(g: &Graph, value: Value) -> Option<(Value, Self, Activation)> {
+        let Some((&Binary { function, activation }, [x, y])) = g.def::<Binary>(value) else {
+            return unary(g, value, UnaryFn::Neg).map(|x| (x, Self::Negate, Activation::None));
+        };
+        let (x, step) = match (function, g.is_const(x), g.is_const(y)) {
+            (BinaryFn::Mul, false, true) => (x, Self::Scale(y)),
+            (BinaryFn::Mul, true, false) => (y, Self::Scale(x)),
+            (BinaryFn::Add, false, true) => (x, Self::Shift(y)),
+            (BinaryFn::Add, true, false) => (y, Self::Shift(x)),
+            (BinaryFn::Sub, true, false) => (y, Self::From(x)),
+            _ => return None,
+        };
+        Some((x, step, activation))
     }
 
     pub fn constant(self) -> Option<Value> {

@@ -39,8 +39,10 @@ pub fn dilated_conv(g: &Graph, root: Value) -> Option<Edit> {
     require!(!matches!(conv.padding, Padding::Explicit(_)) || added.is_empty());
     replace(move |b| {
         let image = b.expand_dims(x, added.iter().copied())?;
-        conv.padding =
-            implicit_padding(b, image, &padding, &spans, &conv.strides).unwrap_or(Padding::Explicit(padding));
+        conv.padding = b
+            .dims(image)
+            .and_then(|dims| implicit_padding(dims, &padding, &spans, &conv.strides))
+            .unwrap_or(Padding::Explicit(padding));
         let convolved = b.apply(conv, &[image, w, bias])?;
         let y = b.squeeze(convolved, added)?;
         after.rebuild(b, y)

@@ -17,7 +17,7 @@ struct Gate {
 
 /// Replaces a product that has a gate and its argument among its factors.
 fn gated(g: &Graph, root: Value, activation: Op, as_gate: impl Fn(&Graph, Value) -> Option<Gate>) -> Option<Edit> {
-    require!(g.dtype(root).is_float());
+    require!(g.dtype(root).is_float() && matches!(g.def::<Binary>(root)?.0.function, BinaryFn::Mul | BinaryFn::Div));
     let factors = Product::of(g, root, |value| value != root && !g.has_one_use(value)).factors;
     let (gate, Gate { x, weight }) = factors.iter().find_map(|&factor| Some((factor, as_gate(g, factor)?)))?;
     let mut product = Product::of(g, root, |value| value == x || value == gate);

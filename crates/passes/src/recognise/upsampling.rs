@@ -21,7 +21,8 @@ fn repetition(g: &Graph, value: Value) -> Option<(Value, Vec<usize>)> {
             Some((x, vec![axis]))
         }
         _ => {
-            let (narrow, wide) = (g.dims(broadcast_from(g, value)?)?, g.dims(value)?);
+            let x = broadcast_from(g, value)?;
+            let (narrow, wide) = (g.dims(x)?, g.dims(value)?);
             (narrow.len() == wide.len()).then(|| (x, izip!(narrow, wide).positions(|(a, b)| a != b).collect()))
         }
     }
