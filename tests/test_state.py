@@ -222,6 +222,20 @@ def test_vocabulary_files_give_tensorflow_s_table(content, columns, options, tmp
     check_calls(module, tmp_path / "model", lambda x: module.table.lookup(x), WORDS)
 
 
+def test_tables_survive_being_loaded_and_saved_again(tmp_path):
+    module = vocabulary_model(tmp_path, b"a\nb\n", WHOLE_LINE, tf.int64, LINE_NUMBER)
+    module.others = [tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, -1) for _ in range(2)]
+    for table, number in zip(module.others, np.int64([5, 6]), strict=True):
+        table.insert([b"a"], [number])
+    tables = [module.table, *module.others]
+    module.find = tf.function(lambda x: [table.lookup(x) for table in tables], [tf.TensorSpec([None], tf.string)])
+    tf.saved_model.save(module, str(tmp_path / "first"))
+    outer = tf.Module()
+    outer.inner = tf.saved_model.load(str(tmp_path / "first"))
+    converted = check_calls(outer, tmp_path / "second", lambda x: outer.inner.find(x), WORDS)
+    assert [found[3] for found in converted.run(WORDS)] == [0, 5, 6]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [(None, "words.txt is missing"), (b"a\n\nb\n", "line 2 is empty"), (b"a\nb\na\n", "entries 1 and 3")],

@@ -1,6 +1,6 @@
 //! The functions and ops that a model defines, decoded when they are asked for.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use bytes::Bytes;
 use litemill_ir::{Error, Result};
@@ -14,6 +14,8 @@ pub struct Library {
     /// A SavedModel's encoded list of the ops that it uses.
     op_list: Bytes,
     listed_ops: OnceCell<FxHashMap<String, String>>,
+    /// The rows of TensorFlow's own ops that have been looked up, which happens for every edge in a function.
+    builtins: RefCell<FxHashMap<String, OpFacts<'static>>>,
 }
 
 struct Function {
@@ -27,7 +29,12 @@ impl Library {
             let name = proto::decode::<FunctionHead>(&encoded)?.signature.unwrap_or_default().name;
             Ok((name, Function { encoded, columns: OnceCell::new() }))
         });
-        Ok(Self { functions: functions.collect::<Result<_>>()?, op_list, listed_ops: OnceCell::new() })
+        Ok(Self {
+            functions: functions.collect::<Result<_>>()?,
+            op_list,
+            listed_ops: OnceCell::new(),
+            builtins: RefCell::default(),
+        })
     }
 
     pub fn function_count(&self) -> usize {
@@ -45,7 +52,11 @@ impl Library {
 
     /// The facts on `op`, which may be TensorFlow's, a function, or a custom op that the model describes.
     pub fn facts(&self, op: &str) -> Option<OpFacts<'_>> {
+        if let Some(&facts) = self.builtins.borrow().get(op) {
+            return Some(facts);
+        }
         if let Some(facts) = OpFacts::builtin(op) {
+            self.builtins.borrow_mut().insert(op.into(), facts);
             return Some(facts);
         }
         let columns = match self.functions.get(op) {

@@ -1,7 +1,7 @@
 //! Finds the checkpoint entries of each variable and table, by following the model's own restore op.
 //! Names are no guide, since a variable's name need not be its key.
 
-use litemill_ir::{Result, ensure};
+use litemill_ir::{Error, Result, ensure};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -112,6 +112,14 @@ impl Tracer {
                 ) => {
                     self.restored.insert(name.clone(), smallvec![keys.clone(), values.clone()]);
                     inputs
+                }
+                // Otherwise the table would pass for an empty one.
+                ("LookupTableImport" | "LookupTableImportV2", _) => {
+                    return Err(Error::new(format!(
+                        "the restore op fills a table in an unknown way, at `{}`",
+                        node.name
+                    ))
+                    .help("load the model in TensorFlow, and export it with a `tf.lookup.StaticHashTable`"));
                 }
                 ("PartitionedCall" | "StatefulPartitionedCall", _) => {
                     let callee = node.attribute("f")?.and_then(|value| value.func).unwrap_or_default().name;

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use itertools::Itertools;
 use litemill_ir::Error;
 use smallvec::SmallVec;
 
@@ -10,9 +11,13 @@ use crate::proto::NodeDef;
 
 pub type Needs = SmallVec<[usize; 4]>;
 
-/// Orders `0..needs.len()` so that each comes after all it needs, and otherwise by `rank`.
+/// Orders `0..needs.len()` so that each comes after all it needs, and otherwise by their distinct `rank`s.
 /// If there is no such order, the error is a member of a cycle.
 pub fn topological(needs: &[Needs], rank: impl Fn(usize) -> usize) -> Result<Vec<usize>, usize> {
+    // Files are mostly written in a valid order.
+    if needs.iter().enumerate().all(|(user, needed)| needed.iter().all(|&item| rank(item) < rank(user))) {
+        return Ok((0..needs.len()).sorted_unstable_by_key(|&item| rank(item)).collect());
+    }
     let mut users = vec![Needs::new(); needs.len()];
     for (user, needed) in needs.iter().enumerate() {
         needed.iter().for_each(|&item| users[item].push(user));

@@ -13,7 +13,7 @@ pub struct Roots {
     pub effects: Vec<NodeId>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Edges {
     pub data: SmallVec<[Port; 2]>,
     pub control: SmallVec<[NodeId; 2]>,
@@ -54,7 +54,7 @@ impl<'a> Reached<'a> {
         roots.results.iter_mut().for_each(|port| *port = read(*port));
         let mut pending: Vec<_> = roots.results.iter().filter_map(|port| port.node()).collect();
         pending.extend(&roots.effects);
-        let mut edges = vec![Edges::default(); body.nodes.len()];
+        let mut edges: Vec<_> = body.nodes.iter().map(|_| Edges::default()).collect();
         let mut is_needed = vec![false; body.nodes.len()];
         while let Some(id) = pending.pop() {
             if std::mem::replace(&mut is_needed[id], true) {

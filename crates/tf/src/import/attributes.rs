@@ -1,5 +1,7 @@
 //! TensorFlow's attributes and types, as the IR's.
 
+use std::sync::LazyLock;
+
 use litemill_ir::{Attr, Attrs, Float, Name, Result, Shape, Type, bail};
 use smallvec::SmallVec;
 
@@ -25,7 +27,12 @@ pub fn value_type(number: i32) -> Type {
 }
 
 fn opaque_name(number: i32) -> Name {
-    format!("!tf_type.{}", data_type::name(number)).into()
+    static RESOURCE: LazyLock<Name> = LazyLock::new(|| RESOURCE_TYPE.into());
+    if number == data_type::RESOURCE {
+        RESOURCE.clone()
+    } else {
+        format!("!tf_type.{}", data_type::name(number)).into()
+    }
 }
 
 /// The types of the results of `node`. An op of which there are no `facts` has as many as are `read`, or more.

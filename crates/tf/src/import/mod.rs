@@ -8,8 +8,10 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use bytes::Bytes;
-use litemill_ir::{Attrs, Builder, Function, Graph, Name, Region, Result, Role, Type, Values, ensure};
+use litemill_ir::ops::Foreign;
+use litemill_ir::{Attr, Attrs, Builder, Function, Graph, Name, Region, Result, Role, Type, Values, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 pub use attributes::{RESOURCE_TYPE, result_types, shape};
 use nodes::Emitter;
@@ -43,7 +45,14 @@ pub struct Importer<'m> {
     pending_functions: VecDeque<Name>,
     entry_names: FxHashSet<Name>,
     names: FxHashSet<Name>,
-    ops: FxHashMap<Name, (Name, Option<OpFacts<'m>>)>,
+}
+
+/// A node, apart from its name and inputs.
+#[derive(Clone)]
+struct Operator<'m> {
+    op: Foreign,
+    types: SmallVec<[Type; 1]>,
+    facts: Option<OpFacts<'m>>,
 }
 
 impl<'m> Importer<'m> {
@@ -74,7 +83,6 @@ impl<'m> Importer<'m> {
             pending_functions: VecDeque::new(),
             entry_names: FxHashSet::default(),
             names: FxHashSet::default(),
-            ops: FxHashMap::default(),
         })
     }
 
@@ -171,19 +179,23 @@ impl<'m> Importer<'m> {
         symbol.clone()
     }
 
-    /// The name of the `Foreign` operator for `op`, and the facts on it. A function used as an op is a call.
-    fn op(&mut self, op: &str) -> (Name, Option<OpFacts<'m>>) {
-        if let Some(known) = self.ops.get(op) {
-            return known.clone();
-        }
+    /// What `node` becomes, if `outputs_read` of its outputs are. A function that is used as an op is a call.
+    fn operator(&mut self, node: &NodeDef, outputs_read: usize) -> Result<Operator<'m>> {
         let library = &self.definition.library;
-        let facts = library.facts(op);
-        let name = match facts {
-            Some(facts) if library.has_function(op) && facts.is_stateful() => "tf.StatefulPartitionedCall".into(),
-            _ if library.has_function(op) => "tf.PartitionedCall".into(),
-            _ => format!("tf.{op}").into(),
+        let facts = library.facts(&node.op);
+        let has_effect = facts.is_some_and(OpFacts::is_stateful);
+        let (op, attributes) = if library.has_function(&node.op) {
+            let callee = (self.intern("f"), Attr::Symbol(self.require_function(&node.op)));
+            (if has_effect { "StatefulPartitionedCall" } else { "PartitionedCall" }, vec![callee])
+        } else {
+            (&*node.op, self.attributes(&node.attr, |name| name == "_output_shapes" || !name.starts_with('_'))?)
         };
-        self.ops.entry(op.into()).or_insert((name, facts)).clone()
+        let op = Foreign {
+            name: self.intern(&["tf.", op].concat()),
+            attributes: attributes.into_iter().collect(),
+            has_effect,
+        };
+        Ok(Operator { op, types: result_types(node, facts, outputs_read)?, facts })
     }
 
     fn intern(&mut self, name: &str) -> Name {

@@ -7,9 +7,9 @@ use litemill_ir::{
 use rustc_hash::FxHashMap;
 
 use super::attributes::RESOURCE_TYPE;
-use super::{Importer, is_placeholder, result_types};
+use super::{Importer, Operator, is_placeholder};
 use crate::dataflow::{Block, Cond, Loop, NodeId, Port, Reached, Step};
-use crate::proto::{Constant, NodeDef};
+use crate::proto::{AttrEntry, Constant, NodeDef};
 use crate::registry::OpFacts;
 use crate::restore::Resource;
 
@@ -22,6 +22,8 @@ pub struct Emitter<'a, 'm> {
     results: Vec<Values>,
     /// The handles of reference variables, with their element types. Most ops read one without saying so.
     references: FxHashMap<Value, DType>,
+    /// By op, attributes and the number of outputs read. Most nodes are like an earlier one.
+    operators: FxHashMap<(&'a str, &'a [AttrEntry], usize), Operator<'m>>,
 }
 
 impl<'a, 'm> Emitter<'a, 'm> {
@@ -31,8 +33,16 @@ impl<'a, 'm> Emitter<'a, 'm> {
         function: Option<Name>,
         arguments: Values,
     ) -> Self {
-        let results = vec![Values::new(); reached.body.nodes.len()];
-        Self { importer, reached, function, arguments, results, references: FxHashMap::default() }
+        let results = reached.body.nodes.iter().map(|_| Values::new()).collect();
+        Self {
+            importer,
+            reached,
+            function,
+            arguments,
+            results,
+            references: FxHashMap::default(),
+            operators: FxHashMap::default(),
+        }
     }
 
     /// Adds the steps of `block`, and gives its results.
@@ -113,37 +123,34 @@ impl<'a, 'm> Emitter<'a, 'm> {
 
     fn foreign(&mut self, b: &mut Builder, id: NodeId) -> Result<Values> {
         let (node, reached) = (self.definition(id), self.reached);
-        let (name, facts) = self.importer.op(&node.op);
+        let key = (&*node.op, &*node.attr, reached.outputs_read[id]);
+        let Operator { mut op, mut types, facts } = match self.operators.get(&key) {
+            Some(known) => known.clone(),
+            None => self.operators.entry(key).insert_entry(self.importer.operator(node, key.2)?).get().clone(),
+        };
         let operand = |(position, &port)| match facts.is_some_and(|facts| facts.takes_reference(position)) {
             true => self.value(port),
             false => self.read(b, port),
         };
         let operands: Values = reached.edges[id].data.iter().enumerate().map(operand).collect::<Result<_>>()?;
-        let mut attributes =
-            self.importer.attributes(&node.attr, |name| name == "_output_shapes" || !name.starts_with('_'))?;
-        let mut types = result_types(node, facts, reached.outputs_read[id])?;
 
         let resource = Resource::of(&node.op);
         if let Some(kind) = resource {
             let symbol = self.importer.symbol(b.graph_mut(), node, self.function.as_deref(), kind)?;
-            attributes.push((self.importer.intern("symbol"), Attr::Str(symbol.to_string().into())));
+            (op.attributes, op.has_effect) =
+                (op.attributes.with("symbol", Attr::Str(symbol.to_string().into())), false);
         }
-        if name.ends_with("PartitionedCall") && !name.ends_with(&node.op) {
-            attributes = vec![(self.importer.intern("f"), Attr::Symbol(self.importer.require_function(&node.op)))];
-        }
+        let of_variable = resource == Some(Resource::Variable)
+            || operands.first().is_some_and(|operand| self.references.contains_key(operand));
         let mut referenced = None;
-        if let Some(first) = types.first_mut().filter(|_| facts.is_some_and(OpFacts::gives_reference)) {
-            let of_variable = resource == Some(Resource::Variable)
-                || operands.first().is_some_and(|operand| self.references.contains_key(operand));
+        if (of_variable || resource.is_some())
+            && facts.is_some_and(OpFacts::gives_reference)
+            && let Some(first) = types.first_mut()
+        {
             referenced = of_variable.then_some(first.dtype);
-            if of_variable || resource.is_some() {
-                *first = Type::opaque(RESOURCE_TYPE);
-            }
+            *first = Type::opaque(RESOURCE_TYPE);
         }
-
-        let has_effect = resource.is_none() && facts.is_some_and(OpFacts::is_stateful);
-        let added =
-            b.foreign(Foreign { name, attributes: Attrs::from_iter(attributes), has_effect }, &operands, &[], types);
+        let added = b.foreign(op, &operands, &[], types);
         self.references.extend(referenced.map(|dtype| (b.results(added)[0], dtype)));
         Ok(b.results(added).into())
     }

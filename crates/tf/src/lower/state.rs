@@ -86,7 +86,8 @@ impl State {
         self.used.insert(variable.clone());
         match b.variable(&variable)?.initial.clone() {
             None if !self.overwritten.contains(&variable) => {
-                Err(Error::new(format!("the variable `{variable}` has no value: the graph is not frozen")).help(FREEZE))
+                Err(Error::new(format!("the variable `{variable}` gets no value from a checkpoint or an init op"))
+                    .help(FREEZE))
             }
             Some(initial) if !self.written.contains(&variable) => Ok(b.tensor(initial)),
             _ => b.apply(ReadVar { variable }, &[]),

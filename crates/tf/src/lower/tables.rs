@@ -56,14 +56,15 @@ fn is_mutable(b: &Builder, handle: Value) -> Result<bool> {
     Ok(declaration(b, handle)?.1.starts_with("Mutable"))
 }
 
-/// A mutable table begins with what the checkpoint holds, or else empty.
+/// A table begins with what the checkpoint holds. Otherwise a mutable one begins empty, and any other unfilled.
 fn declare(cx: &mut Cx) -> Result<Value> {
     let (handle, name) = (handle(cx)?, cx.attr::<Name>("symbol")?);
-    if !is_mutable(cx, handle)? || cx.lowerer.state.tables.contains_key(&name) {
+    let stored = cx.graph_mut().tables_mut().remove(&name);
+    if (stored.is_none() && !is_mutable(cx, handle)?) || cx.lowerer.state.tables.contains_key(&name) {
         return Ok(handle);
     }
     let [keys, values] = element_types(cx, handle)?;
-    let stored = cx.tables().get(&name).cloned().unwrap_or(Table { keys: empty(keys)?, values: empty(values)? });
+    let stored = stored.unwrap_or(Table { keys: empty(keys)?, values: empty(values)? });
     // A dense table stores all its buckets, and its operands are the keys that mark the vacant ones.
     let marks = cx.inputs.iter().map(|&mark| constant(cx, mark)).collect::<Result<Vec<_>>>()?;
     ensure!(marks.iter().all(|mark| mark.rank() == 0), "only tables with scalar keys are supported");

@@ -6,6 +6,8 @@ mod schema;
 mod tensor;
 pub mod text;
 
+use std::hash::{Hash, Hasher};
+
 use bytes::Bytes;
 use litemill_ir::{Error, Result};
 
@@ -35,6 +37,20 @@ impl NodeDef {
     pub fn constant(&self) -> Result<Constant> {
         let tensor = self.attribute("value")?.and_then(|value| value.tensor);
         constant(&decode(&tensor.ok_or_else(|| Error::new("the constant has no value"))?)?)
+    }
+}
+
+impl PartialEq for AttrEntry {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.key, &self.value) == (&other.key, &other.value)
+    }
+}
+
+impl Eq for AttrEntry {}
+
+impl Hash for AttrEntry {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.value.hash(state);
     }
 }
 

@@ -64,7 +64,7 @@ impl<'a> OpFacts<'a> {
 
     /// Whether the input at `position` takes a reference variable itself, and not its value.
     pub fn takes_reference(self, position: usize) -> bool {
-        self.references.split(' ').any(|listed| listed.parse() == Ok(position))
+        !self.references.is_empty() && self.references.split(' ').any(|listed| listed.parse() == Ok(position))
     }
 
     pub fn outputs(self, node: &NodeDef) -> Result<Outputs> {
@@ -77,6 +77,9 @@ impl<'a> OpFacts<'a> {
 
     /// How many results of `node` come before its output `name`.
     pub fn position(self, name: &str, node: &NodeDef) -> Result<usize> {
+        if self.outputs.strip_prefix(name).is_some_and(|rest| rest.starts_with('=')) {
+            return Ok(0);
+        }
         let mut before = Outputs::new();
         for (output, description) in pairs(self.outputs) {
             if output == name {
