@@ -42,6 +42,10 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long))]
     pub demote_float64: bool,
 
+    /// Write LSTM layers as UNIDIRECTIONAL_SEQUENCE_LSTM instead of as loops, where that computes the same
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub fuse_lstm: bool,
+
     /// Turn an optimisation off, such as `scale-into-dense`
     #[cfg_attr(feature = "clap", arg(long = "disable-rule", value_name = "NAME", value_delimiter = ',', value_parser = known_rule))]
     pub disabled_rules: Vec<String>,

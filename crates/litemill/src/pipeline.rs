@@ -13,9 +13,15 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
 
 /// Improves a graph of core operators, without regard to the runtime's limits.
 pub(crate) fn optimise(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    let fuse_lstm: &[&str] = if manager.options.fuse_lstm { &["fuse-lstm"] } else { &[] };
+    // Marked cells are found before they are inlined.
+    manager.run(graph, fuse_lstm)?;
     manager.run(graph, &["inline", "shapes", "control", "cse", "recognise", "transposes", "fuse"])?;
     if graph.all_nodes().into_iter().any(|node| !graph.regions(node).is_empty() || graph.takes_lists(node)) {
-        manager.run(graph, &["control", "project", "lower-lists", "shapes", "cse", "control"])?;
+        // Recurrent layers are found, and then taken apart, while their lists still show what each trip does.
+        manager.run(graph, &["control"])?;
+        manager.run(graph, fuse_lstm)?;
+        manager.run(graph, &["project", "lower-lists", "shapes", "cse", "control"])?;
     }
     manager.run(graph, &["shapes", "cse"])
 }

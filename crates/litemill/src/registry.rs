@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use litemill_ir::rewrite::{OnFailure, Rewriter, Rule};
 use litemill_ir::{Error, Graph, Result};
-use litemill_passes::{canonicalise, cleanup, control, fuse, lists, recognise};
+use litemill_passes::{canonicalise, cleanup, control, fuse, lists, recognise, recurrent};
 
 use crate::manager::PassManager;
 use crate::pipeline;
@@ -55,6 +55,7 @@ pub const PASSES: &[Pass] = &[
     rules("control", "Simplifies branches, loops and lists, and canonicalises", || {
         [control::RULES, lists::RULES, &canonicalise::rules()[..]].concat()
     }),
+    rules("fuse-lstm", "Makes one operator of each LSTM layer", || recurrent::RULES.into()),
     rules("project", "Moves a recurrent layer's product with its input before the loop", || control::PROJECTION.into()),
     required("lower-lists", "Turns lists into tensors", &[], |graph, _| lists::lower(graph)),
     rules("recognise", "Finds activations and norms that are spelled out", || recognise::rules().into()),

@@ -13,6 +13,7 @@ mod inline;
 pub mod lists;
 mod matching;
 pub mod recognise;
+pub mod recurrent;
 mod rows;
 mod scoped;
 mod shapes;

@@ -301,6 +301,7 @@ fn layers() -> Vec<Row> {
         float(B::RESIZE_NEAREST_NEIGHBOR, 1, 14).on(&[I8], v(2, 1, 14)).on(&[I16], v(4, 2, 4))
             .with(HalfPixel, v(3, 2, 3)).with(AlignCorners, v(3, 2, 3)),
         float(B::NON_MAX_SUPPRESSION_V5, 2, 1),
+        float(B::UNIDIRECTIONAL_SEQUENCE_LSTM, 1, 14),
         float(B::RFFT2D, 2, 5),
         float(B::RANDOM_UNIFORM, 2, 8), float(B::RANDOM_STANDARD_NORMAL, 2, 8), float(B::MULTINOMIAL, 2, 8),
     ]

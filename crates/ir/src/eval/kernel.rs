@@ -23,6 +23,11 @@ pub fn apply(op: &Op, args: &[Tensor]) -> Result<Vec<Tensor>> {
             };
             kernels::nms(boxes, scores, suppression)?.into()
         }
+        (Op::Lstm(op), [x, hidden, cell, input, recurrent, bias, projection, scales]) => {
+            let weights =
+                kernels::LstmWeights { input, recurrent, bias, projection, scales, cell_clip: op.cell_clip.0 };
+            kernels::lstm(x, hidden, cell, &weights)?.into()
+        }
         _ => vec![sole_result(op, args)?],
     })
 }

@@ -39,6 +39,31 @@ impl Infer for Dense {
     }
 }
 
+impl Infer for Lstm {
+    fn infer(&self, cx: &Context, operands: [Value; 8]) -> Result<Types> {
+        let [x, hidden, cell, input, recurrent, bias, projection, scales] = operands;
+        let dtype = cx.common_dtype(&operands)?;
+        cx.check_float(x)?;
+        let (x, hidden, cell) = (cx.dims_of_rank(x, 3)?, cx.dims_of_rank(hidden, 2)?, cx.dims_of_rank(cell, 2)?);
+        let batch = unify(&unify(&x[1], &hidden[0])?, &cell[0])?;
+        let (rows, outputs, cells) = (cx.dims_of_rank(bias, 1)?.remove(0), &hidden[1], &cell[1]);
+        let gates = rows.exact_div(cells).and_then(|gates| gates.fixed());
+        ensure!(matches!(gates, Some(3 | 4)), "{rows} biases are not those of three or four gates of {cells} cells");
+        let check = |weights, shape: &[&Dim]| unify_shapes(cx.shape(weights), &shape.iter().copied().collect());
+        check(input, &[&rows, &x[2]])?;
+        check(recurrent, &[&rows, outputs])?;
+        match cx.size(projection, 0) {
+            Some(0) => drop(unify(outputs, cells)?),
+            _ => drop(check(projection, &[outputs, cells])?),
+        }
+        if cx.size(scales, 0) != Some(0) {
+            check(scales, &[&rows])?;
+        }
+        let shapes = [Shape::from_iter([&x[0], &batch, outputs]), Shape::from_iter([&batch, cells])];
+        Ok(shapes.into_iter().map(|shape| Type::tensor(dtype, shape)).collect())
+    }
+}
+
 /// How a window moves over the spatial axes of an image.
 struct Sliding<'a> {
     window: &'a [Dim],

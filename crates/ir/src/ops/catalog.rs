@@ -150,6 +150,10 @@ ops! {
     Lrn "lrn" (x) { radius: usize, bias: Float, alpha: Float, beta: Float } [];
     /// Resamples an image of rank 4 to `size`, which is `[height, width]`. The element type stays.
     Resize "resize" (x, size) { interpolation: Interpolation, sampling: Sampling } [];
+    /// A long short-term memory layer on `[time, batch, inputs]`, from the states `[batch, outputs]` and
+    /// `[batch, cells]`. It gives each step's output and the last cell state. The weights are constants, as
+    /// [`LstmWeights`](crate::kernels::LstmWeights) describes them.
+    Lstm "lstm" (x, hidden, cell, input_weights, recurrent_weights, bias, projection, scales) { cell_clip: Float } [];
     /// Non-maximum suppression of `[n, 4]` boxes, soft if `sigma` is positive. It gives the kept int32 indices and
     /// their scores, both padded to `limit` with unspecified values, and how many were kept.
     Nms "nms" (boxes, scores, limit, iou_threshold, score_threshold, sigma) {} [];

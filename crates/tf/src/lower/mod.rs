@@ -163,10 +163,9 @@ impl Lowerer<'_> {
     fn call(&mut self, b: &mut Builder, name: &Name, arguments: &[Value]) -> Result<Values> {
         ensure!(!self.calls.contains(name), "the function `{name}` calls itself, which LiteRT can't do");
         ensure!(self.calls.len() < MAX_CALL_DEPTH, "calls are nested more than {MAX_CALL_DEPTH} deep");
-        let body = b.function(name)?.body;
         self.calls.push(name.clone());
         let results =
-            self.implemented(b, name, arguments).transpose().unwrap_or_else(|| self.region(b, body, arguments));
+            self.implemented(b, name, arguments).transpose().unwrap_or_else(|| self.marked(b, name, arguments));
         self.calls.pop();
         results
     }

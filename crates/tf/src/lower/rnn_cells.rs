@@ -1,5 +1,8 @@
 //! The recurrent cells that TensorFlow has as single operators.
 
+use litemill_ir::{AttrValue, Attrs, Name, Translate};
+
+use super::Lowerer;
 use super::prelude::*;
 
 pub(super) const LOWERINGS: &[Lowering] = &[
@@ -10,6 +13,23 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     op_many("BlockLSTM BlockLSTMV2", "WHILE", block_lstm),
     op_many("GRUBlockCell", "FULLY_CONNECTED and its gates", gru_cell),
 ];
+
+impl Lowerer<'_> {
+    /// Lowers the body of the function `name`: as a composite if it is marked as an LSTM cell, or else in place.
+    pub(super) fn marked(&mut self, b: &mut Builder, name: &str, arguments: &[Value]) -> Result<Values> {
+        let function = b.function(name)?;
+        let (body, mark) = (function.body, function.attributes.get("_implements").and_then(Name::from_attr));
+        let Some(name) = mark.filter(|mark| mark.contains("LSTMCellSimple")) else {
+            return self.region(b, body, arguments);
+        };
+        // Weights that come as variables are read first. The region captures, so that constants stay constants.
+        let read = |argument: &Value| self.state.read(b, *argument).unwrap_or(*argument);
+        let operands: Values = arguments.iter().map(read).collect();
+        let region = b.new_region(b.general_types(&operands), |b, _| self.region(b, body, arguments))?;
+        let node = b.node(Composite { name, attributes: Attrs::default() }, &operands, &[region])?;
+        Ok(b.results(node).into())
+    }
+}
 
 /// `[x, state] · weights + bias`
 fn affine(b: &mut Builder, x: Value, state: Value, weights: Value, bias: Value) -> Result<Value> {

@@ -100,6 +100,7 @@ impl<'f, 'g> Body<'f, 'g> {
             Op::Yield(_) => Ok(()),
             Op::If(_) => self.add_if(node),
             Op::While(_) => self.add_while(node),
+            Op::Lstm(_) => self.add_lstm(node),
             Op::ReadVar(read) => self.add_read(node, &read.variable),
             Op::AssignVar(assign) => self.add_assign(node, &assign.variable),
             Op::TableFind(find) => self.add_find(node, &find.table),
@@ -178,13 +179,13 @@ impl<'f, 'g> Body<'f, 'g> {
     }
 
     /// Unlike a reshape, a cast is never computed early.
-    fn cast_to_itself(&mut self, source: i32, ty: &Type) -> Result<i32> {
+    pub fn cast_to_itself(&mut self, source: i32, ty: &Type) -> Result<i32> {
         let copy = self.new_tensor(ty, "copy")?;
         self.emit(B::CAST, ty.dtype, BuiltinOptions::None, vec![source], vec![copy])?;
         Ok(copy)
     }
 
-    fn shape_of(&mut self, value: Value) -> Result<i32> {
+    pub fn shape_of(&mut self, value: Value) -> Result<i32> {
         let (source, shape) = (self.tensor_of(value)?, self.new_tensor(&shape_type(self.g.shape(value)), "shape")?);
         let options = schema::ShapeOptions { out_type: TensorType::INT32 };
         self.emit(B::SHAPE, self.g.dtype(value), options, vec![source], vec![shape])?;
@@ -286,6 +287,7 @@ impl<'f, 'g> Body<'f, 'g> {
             buffer: 0,
             name: name.into(),
             quantization: None,
+            is_variable: false,
             shape_signature: sizes.contains(&-1).then_some(sizes),
             has_rank: ty.shape.rank().is_some(),
         }))

@@ -1,12 +1,14 @@
 //! Branches, loops, variables and tables.
 
 use itertools::Itertools;
-use litemill_ir::{DType, Name, Node, Region, Result, Shape, Value, bail};
+use litemill_ir::{DType, Name, Node, Region, Result, Shape, Tensor, Value, bail};
 use rustc_hash::FxHashSet;
 
 use super::body::{Body, tensor_type};
+use super::shapes::constant_shape;
 use super::{File, State, quantized};
 use crate::schema::{self, BuiltinOperator as B, BuiltinOptions, TensorType};
+use crate::table::row;
 
 impl Body<'_, '_> {
     /// What the regions of `node` use from outside, but for constants, which each makes for itself.
@@ -74,7 +76,8 @@ impl Body<'_, '_> {
         let subgraph = &mut self.file.subgraphs[body_subgraph_index as usize];
         subgraph.outputs.extend_from_slice(&subgraph.inputs[g.arguments(body).len()..]);
 
-        let inputs = self.tensors_of(&[g.operands(node), &captured].concat())?;
+        let mut inputs = g.operands(node).iter().map(|&value| self.initial(value)).collect::<Result<Vec<_>>>()?;
+        inputs.extend(self.tensors_of(&captured)?);
         let mut outputs = self.define_all(g.results(node))?;
         for &value in &captured {
             outputs.push(self.new_tensor(g.ty(value), "unused")?);
@@ -86,6 +89,23 @@ impl Body<'_, '_> {
             inputs,
             outputs,
         )
+    }
+
+    /// The tensor that a loop's value starts from. One that is a single number throughout is not stored.
+    fn initial(&mut self, value: Value) -> Result<i32> {
+        const MAX_STORED_BYTES: usize = 1024;
+        let (g, dtype) = (self.g, self.g.dtype(value));
+        let is_large = g.is_const(value) && g.ty(value).byte_count() > Some(MAX_STORED_BYTES);
+        let (true, Some(_), Some(sizes)) =
+            (is_large && row(B::FILL).accepts(dtype), g.splat(value), constant_shape(g.shape(value)))
+        else {
+            return self.tensor_of(value);
+        };
+        let number = g.evaluate(value)?.flat_slice(0..1)?.reshaped(&[])?;
+        let inputs = vec![self.constant(&Tensor::vector(sizes))?, self.constant(&number)?];
+        let filled = self.new_tensor(g.ty(value), "filled")?;
+        self.emit(B::FILL, dtype, BuiltinOptions::None, inputs, vec![filled])?;
+        Ok(filled)
     }
 
     pub(super) fn add_read(&mut self, node: Node, variable: &Name) -> Result<()> {

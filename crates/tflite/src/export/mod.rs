@@ -8,6 +8,7 @@ mod custom;
 pub(crate) mod integer;
 pub(crate) mod kernel;
 pub(crate) mod layers;
+mod lstm;
 mod quantized;
 pub(crate) mod select;
 pub(crate) mod shapes;

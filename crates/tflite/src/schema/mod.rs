@@ -55,6 +55,8 @@ tables! {
         2 buffer: u32,
         3 name: String,
         4 quantization: Option<QuantizationParameters>,
+        /// It keeps its elements from run to run, and an operator that takes it may write it.
+        5 is_variable: bool,
         /// With -1 for each open size; absent if there is none.
         7 shape_signature: Option<Vec<i32>>,
         /// Tells a scalar from a tensor of unknown rank.

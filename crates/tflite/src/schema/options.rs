@@ -48,6 +48,9 @@ union! {
     59 => Pack(PackOptions) { 0 values_count: i32, 1 axis: i32 }
     61 => OneHot(OneHotOptions) { 0 axis: i32 }
     64 => Unpack(UnpackOptions) { 0 num: i32, 1 axis: i32 }
+    71 => UnidirectionalSequenceLSTM(UnidirectionalSequenceLSTMOptions) {
+        0 fused_activation_function: ActivationFunctionType, 1 cell_clip: f32, 3 time_major: bool,
+    }
     74 => ResizeNearestNeighbor(ResizeNearestNeighborOptions) { 0 align_corners: bool, 1 half_pixel_centers: bool }
     75 => LeakyRelu(LeakyReluOptions) { 0 alpha: f32 }
     77 => MirrorPad(MirrorPadOptions) { 0 mode: MirrorPadMode }
