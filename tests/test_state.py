@@ -210,6 +210,7 @@ def vocabulary_model(folder, content, key_index, value_type, value_index, **opti
     [
         (b"a\nb\ncaf\xc3\xa9\n", (WHOLE_LINE, tf.int64, LINE_NUMBER), {}),
         (b"a\r\nb \r\ncaf\xc3\xa9", (WHOLE_LINE, tf.int64, LINE_NUMBER), {"value_index_offset": 2}),
+        (b"un\rknown\na\r\r\nb\r\n\r", (WHOLE_LINE, tf.int64, LINE_NUMBER), {}),
         (b"\xef\xbb\xbfa\nb\n", (WHOLE_LINE, tf.int64, LINE_NUMBER), {}),
         (b"a\nb\ncaf\xc3\xa9\n\n", (WHOLE_LINE, tf.int64, LINE_NUMBER), {"vocab_size": 2}),
         (b"7\ta\n -8 \tb\textra\n7\ta\n9\t\n", (1, tf.int64, 0), {"value_index_offset": 2}),
@@ -238,13 +239,18 @@ def test_tables_survive_being_loaded_and_saved_again(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(None, "words.txt is missing"), (b"a\n\nb\n", "line 2 is empty"), (b"a\nb\na\n", "entries 1 and 3")],
+    [
+        (None, "words.txt is missing"),
+        (b"", "file is empty"),
+        (b"a\n\nb\n", "line 2 is empty"),
+        (b"a\nb\na\n", "entries 1 and 3"),
+    ],
 )
 def test_a_vocabulary_that_tensorflow_can_t_load_is_refused(content, cause, tmp_path):
     module = vocabulary_model(tmp_path, b"a\n", WHOLE_LINE, tf.int64, LINE_NUMBER)
     signature = (lambda x: module.table.lookup(x), tf.TensorSpec([1], tf.string))
     path = save_functions(module, tmp_path / "model", serving_default=signature)
     (path / "assets/words.txt").unlink()
-    if content:
+    if content is not None:
         (path / "assets/words.txt").write_bytes(content)
     assert cause in refusal(path)

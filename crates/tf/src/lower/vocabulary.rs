@@ -13,15 +13,16 @@ const WHOLE_LINE: i64 = -2;
 pub(super) fn read(path: &Tensor, attributes: &Attrs, dtypes: [DType; 2]) -> Result<Table> {
     let [path] = path.strings()? else { bail!("the name of a vocabulary file must be one string") };
     let path = Path::new(str::from_utf8(path).map_err(|_| Error::new("the name of a vocabulary file must be UTF-8"))?);
-    let table = parse(litemill_source::map_part(path)?.as_ref(), attributes, dtypes);
+    let table = parse(&litemill_source::map_part(path)?.bytes(), attributes, dtypes);
     table.map_err(|error| error.context(path.display()).help("mend the file; TensorFlow refuses it too"))
 }
 
-fn parse(content: &[u8], attributes: &Attrs, [key_type, value_type]: [DType; 2]) -> Result<Table> {
-    // TensorFlow drops every carriage return, but keeps a byte-order mark as part of the first entry.
-    let text: Bytes = content.iter().copied().filter(|&byte| byte != b'\r').collect();
-    let mut lines: Vec<_> = text.split(|&byte| byte == b'\n').collect();
+fn parse(text: &Bytes, attributes: &Attrs, [key_type, value_type]: [DType; 2]) -> Result<Table> {
+    // A byte-order mark is part of the first entry, since the model was trained with it there.
+    let lines = text.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    let mut lines: Vec<_> = lines.collect();
     lines.pop_if(|last| last.is_empty());
+    ensure!(!lines.is_empty(), "the file is empty");
     if let Ok(size) = usize::try_from(attributes.optional("vocab_size")?.unwrap_or(-1i64)) {
         ensure!(size <= lines.len(), "it has {} lines, but the model expects {size}", lines.len());
         lines.truncate(size);
@@ -32,7 +33,7 @@ fn parse(content: &[u8], attributes: &Attrs, [key_type, value_type]: [DType; 2])
     let [delimiter] = attributes.optional("delimiter")?.unwrap_or(Bytes::from("\t"))[..] else {
         bail!("the delimiter must be one byte");
     };
-    let file = File { text: &text, lines, delimiter, offset: attributes.optional("offset")?.unwrap_or(0) };
+    let file = File { text, lines, delimiter, offset: attributes.optional("offset")?.unwrap_or(0) };
     Ok(Table {
         keys: file.column(attributes.required("key_index")?, key_type)?,
         values: file.column(attributes.required("value_index")?, value_type)?,
