@@ -24,3 +24,20 @@ pub use cse::cse;
 pub use inline::inline;
 pub use shapes::shapes;
 pub use transposes::transposes;
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn each_rule_has_a_name_of_its_own_and_is_documented() {
+        let manual = include_str!("../../../docs/optimisations.md");
+        let early = [canonicalise::rules(), recognise::rules(), fuse::rules()].concat();
+        assert!(early.iter().map(|rule| rule.name()).all_unique());
+        for name in early.iter().chain(cleanup::rules()).map(|rule| rule.name()) {
+            assert!(manual.contains(&format!("`{name}`")), "`{name}` is not in docs/optimisations.md");
+        }
+    }
+}

@@ -95,6 +95,7 @@ pub fn bounds(g: &Graph, mut value: Value) -> (f64, f64) {
             Op::Clamp(Clamp { min, max }) if min.0 <= max.0 => return (min.0, max.0),
             Op::Unary(Unary { function: UnaryFn::Sigmoid }) | Op::Softmax(Softmax { log: false }) => return (0.0, 1.0),
             Op::Unary(Unary { function: UnaryFn::Abs | UnaryFn::Square | UnaryFn::Exp })
+            | Op::Binary(Binary { function: BinaryFn::SquaredDifference, activation: Activation::None })
                 if g.dtype(value).is_float() =>
             {
                 return (0.0, f64::INFINITY);

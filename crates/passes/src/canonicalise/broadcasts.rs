@@ -1,8 +1,8 @@
 //! Broadcasts that the next operator can do itself, or that can wait until after it.
 
 use litemill_ir::ops::*;
-use litemill_ir::rewrite::{Edit, replace};
-use litemill_ir::{Expr, Graph, Shape, Value, Values, require};
+use litemill_ir::rewrite::{Edit, replace, replace_with};
+use litemill_ir::{Graph, Shape, Value, require};
 
 use crate::axes::rebuilt;
 use crate::matching::broadcast_from;
@@ -61,8 +61,16 @@ pub fn gather_of_fill(g: &Graph, root: Value) -> Option<Edit> {
     replace(move |b| {
         let row = b.element(table, index as usize)?;
         let row_shape = b.vector(&sizes[1..])?;
-        let parts: Values = [shape, b.emit(Expr::from(row_shape).cast(b.dtype(shape)))?].into_iter().collect();
-        let shape = b.concat(&parts, 0)?;
+        let row_shape = b.cast(row_shape, b.dtype(shape))?;
+        let shape = b.concat(&[shape, row_shape], 0)?;
         b.broadcast(row, shape)
     })
+}
+
+/// shape(broadcast(x, s))  →  s
+pub fn shape_of_broadcast(g: &Graph, root: Value) -> Option<Edit> {
+    let (_, [wide]) = g.def::<ShapeOf>(root)?;
+    let (_, [_, shape]) = g.def::<Broadcast>(wide)?;
+    require!(g.dtype(shape) == g.dtype(root));
+    replace_with(shape)
 }

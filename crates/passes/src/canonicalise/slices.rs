@@ -116,6 +116,19 @@ pub fn pack_to_concat(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
+/// pack(gather(x, 2), gather(x, 0))  →  gather(x, [2, 0])
+pub fn pack_of_gathers(g: &Graph, root: Value) -> Option<Edit> {
+    let (&Pack { axis }, parts) = g.def::<Pack>(root)?;
+    let (_, [source, _]) = g.def::<Gather>(parts[0])?;
+    let index = |&part: &Value| {
+        let (gather, [x, index]) = g.def::<Gather>(part)?;
+        require!(*gather == Gather { axis, batch_dims: 0 } && x == source && g.rank(index) == Some(0));
+        g.ints(index)?.pop().filter(|&index| i32::try_from(index).is_ok())
+    };
+    let indices: Vec<i64> = parts.iter().map(index).collect::<Option<_>>()?;
+    replace(move |b| b.vector(indices).and_then(|indices| b.gather(source, indices, axis)))
+}
+
 /// concat(concat(x, y), z)  →  concat(x, y, z), without the parts that are empty.
 pub fn merge_concats(g: &Graph, root: Value) -> Option<Edit> {
     /// XNNPACK joins no more at once.

@@ -64,7 +64,7 @@ impl Affine {
     }
 
     fn keeps_digits(&self, g: &Graph, result: Value) -> bool {
-        let is_small = self.shift.as_ref().is_none_or(|&(_, most)| most <= MAX_SHIFT);
+        let is_small = self.shift.as_ref().is_none_or(|&(_, most)| most <= MAX_SHIFT && !feeds_edge(g, result));
         self.is_exact || (is_small && !feeds_step_function(g, result))
     }
 
@@ -84,6 +84,15 @@ impl Affine {
             (None, None, false) => x,
         }
     }
+}
+
+/// Whether `value` goes into a function whose domain ends, where a sum that just missed zero or one would give NaN.
+fn feeds_edge(g: &Graph, value: Value) -> bool {
+    use UnaryFn::*;
+    g.uses(value).iter().any(|usage| match g.op(usage.node) {
+        Op::Unary(unary) => matches!(unary.function, Sqrt | Rsqrt | Log | Log1p | Asin | Acos | Acosh | Atanh | Erfinv),
+        op => op.get::<Binary>().is_some_and(|binary| binary.function == BinaryFn::Pow),
+    })
 }
 
 /// (x * a) * b  →  x * (a * b), (x * a + b) * c  →  x * (a * c) + b * c, and every such run that gets shorter.
