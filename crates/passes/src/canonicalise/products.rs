@@ -64,9 +64,11 @@ pub fn transpose_into_matmul(g: &Graph, root: Value) -> Option<Edit> {
     replace(move |b| b.apply(op, &[plain_x.unwrap_or(x), plain_y.unwrap_or(y)]))
 }
 
-/// transpose(x · y)  →  yᵀ · xᵀ
+/// transpose(x · yᵀ)  →  y · xᵀ
 pub fn transpose_of_matmul(g: &Graph, root: Value) -> Option<Edit> {
     let (op, [x, y]) = g.sole_def::<MatMul>(unswapped(g, root)?)?;
+    // Runtimes copy a first operand to transpose it, and that may be larger than the product.
+    require!(op.transpose_x || op.transpose_y);
     let op = MatMul { transpose_x: !op.transpose_y, transpose_y: !op.transpose_x };
     replace(move |b| b.apply(op, &[y, x]))
 }
