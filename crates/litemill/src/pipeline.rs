@@ -13,7 +13,7 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
 
 /// Improves a graph of core operators, without regard to the runtime's limits.
 pub(crate) fn optimise(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    let fuse_lstm: &[&str] = if manager.options.fuse_lstm { &["fuse-lstm"] } else { &[] };
+    let fuse_lstm: &[&str] = if manager.options.fuse_lstm { &["lstm"] } else { &[] };
     // Marked cells are found before they are inlined.
     manager.run(graph, fuse_lstm)?;
     manager.run(graph, &["inline", "shapes", "control", "cse", "recognise", "transposes", "fuse"])?;

@@ -55,7 +55,7 @@ pub const PASSES: &[Pass] = &[
     rules("control", "Simplifies branches, loops and lists, and canonicalises", || {
         [control::RULES, lists::RULES, &canonicalise::rules()[..]].concat()
     }),
-    rules("fuse-lstm", "Makes one operator of each LSTM layer", || recurrent::RULES.into()),
+    rules("lstm", "Makes one operator of each LSTM layer", || recurrent::RULES.into()),
     rules("project", "Moves a recurrent layer's product with its input before the loop", || control::PROJECTION.into()),
     required("lower-lists", "Turns lists into tensors", &[], |graph, _| lists::lower(graph)),
     rules("recognise", "Finds activations and norms that are spelled out", || recognise::rules().into()),
