@@ -78,7 +78,7 @@ fn text_from_other_tools_is_understood() {
         #l2 = loc(fused["Op:", callsite("node"(#l1) at "caller")])"#,
     );
     let expected = r#"module {
-  func.func @main(%arg0: tensor<*xi8>, %arg1: !tf_type.resource<tensor<f32>>) -> tensor<*xi8> attributes {arg_attrs = [{tf.name = "x"}, {}], mill.inputs = ["x:0", "v"], mill.outputs = ["y"], res_attrs = [{a = true}], tf.entry_function = {inputs = "x:0,v", outputs = "y"}} {
+  func.func @main(%arg0: tensor<*xi8>, %arg1: !tf_type.resource<tensor<f32>>) -> tensor<*xi8> attributes {arg_attrs = [{tf.name = "x"}, {}], mill.argument_names = ["in", ""], mill.inputs = ["x:0", "v"], mill.outputs = ["y"], res_attrs = [{a = true}], tf.entry_function = {inputs = "x:0,v", outputs = "y"}} {
     %0:2 = "tf.Op"(%arg0) ({
       mill.yield
     }) {axes = [1, -2], c = dense<[1, -1]> : tensor<2xi16>, e = 0.0001 : f32} : (tensor<*xi8>) -> (tensor<*xi8>, index) loc(fused["Op:", "node"])
