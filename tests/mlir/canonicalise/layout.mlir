@@ -296,9 +296,21 @@ func.func @transpose_of_batch_axes(%x: tensor<2x3x4xf32>, %y: tensor<4x2x5xf32>)
 // -----
 
 // CHECK-LABEL: @transpose_of_matmul
-// CHECK: [[MATMUL:%.+]] = mill.matmul(%y, %x) {transpose_x = true, transpose_y = true}
+// CHECK: [[MATMUL:%.+]] = mill.matmul(%y, %x) {transpose_y = true}
 // CHECK: return [[MATMUL]]
-func.func @transpose_of_matmul(%x: tensor<3x4xf32>, %y: tensor<4x5xf32>) -> tensor<5x3xf32> {
+func.func @transpose_of_matmul(%x: tensor<3x4xf32>, %y: tensor<5x4xf32>) -> tensor<5x3xf32> {
+  %matmul = mill.matmul(%x, %y) {transpose_y = true}
+  %transpose = mill.transpose(%matmul) {permutation = [1, 0]}
+  return %transpose
+}
+
+// -----
+
+// CHECK-LABEL: @transpose_of_plain_matmul
+// CHECK: [[MATMUL:%.+]] = mill.matmul(%x, %y)
+// CHECK: [[TRANSPOSE:%.+]] = mill.transpose([[MATMUL]]) {permutation = [1, 0]}
+// CHECK: return [[TRANSPOSE]]
+func.func @transpose_of_plain_matmul(%x: tensor<3x4xf32>, %y: tensor<4x5xf32>) -> tensor<5x3xf32> {
   %matmul = mill.matmul(%x, %y)
   %transpose = mill.transpose(%matmul) {permutation = [1, 0]}
   return %transpose

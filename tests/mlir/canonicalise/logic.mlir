@@ -237,6 +237,19 @@ func.func @merge_broadcasts(%x: tensor<1xf32>) -> tensor<2x3xf32> {
 
 // -----
 
+// CHECK-LABEL: @shape_of_broadcast
+// CHECK: [[ABS:%.+]] = mill.abs(%s)
+// CHECK: return [[ABS]]
+func.func @shape_of_broadcast(%s: tensor<2xi32>) -> tensor<2xi32> {
+  %abs = mill.abs(%s)
+  %c = mill.const dense<1.0> : tensor<f32>
+  %broadcast = mill.broadcast(%c, %abs)
+  %shape = mill.shape(%broadcast)
+  return %shape
+}
+
+// -----
+
 // CHECK-LABEL: @gather_of_fill
 // CHECK: [[SHAPE:%.+]] = mill.shape(%x)
 // CHECK: [[CONCAT:%.+]] = mill.concat([[SHAPE]], {{%.+}}) {axis = 0}

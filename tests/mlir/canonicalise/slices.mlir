@@ -232,6 +232,36 @@ func.func @pack_along_another_axis(%x: tensor<4x2x3xf32>) -> tensor<4x3x2xf32> {
 
 // -----
 
+// CHECK-LABEL: @pack_of_gathers
+// CHECK: [[GATHER:%.+]] = mill.gather(%x, {{%.+}}) {axis = 0}
+// CHECK: return [[GATHER]]
+func.func @pack_of_gathers(%x: tensor<3x2xf32>) -> tensor<2x2xf32> {
+  %c = mill.const dense<2> : tensor<i32>
+  %gather = mill.gather(%x, %c) {axis = 0}
+  %c2 = mill.const dense<0> : tensor<i32>
+  %gather2 = mill.gather(%x, %c2) {axis = 0}
+  %pack = mill.pack(%gather, %gather2) {axis = 0}
+  return %pack
+}
+
+// -----
+
+// CHECK-LABEL: @gathers_packed_along_another_axis
+// CHECK: [[GATHER:%.+]] = mill.gather(%x, {{%.+}}) {axis = 0}
+// CHECK: [[GATHER2:%.+]] = mill.gather(%x, {{%.+}}) {axis = 0}
+// CHECK: [[PACK:%.+]] = mill.pack([[GATHER]], [[GATHER2]]) {axis = 1}
+// CHECK: return [[PACK]]
+func.func @gathers_packed_along_another_axis(%x: tensor<3x2xf32>) -> tensor<2x2xf32> {
+  %c = mill.const dense<2> : tensor<i32>
+  %gather = mill.gather(%x, %c) {axis = 0}
+  %c2 = mill.const dense<0> : tensor<i32>
+  %gather2 = mill.gather(%x, %c2) {axis = 0}
+  %pack = mill.pack(%gather, %gather2) {axis = 1}
+  return %pack
+}
+
+// -----
+
 // CHECK-LABEL: @merge_concats
 // CHECK: [[CONCAT:%.+]] = mill.concat(%x, %y, %x) {axis = 1}
 // CHECK: return [[CONCAT]]

@@ -93,6 +93,25 @@ func.func @epsilon_survives(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
 
 // -----
 
+// CHECK-LABEL: @zero_must_stay_zero_under_a_root
+// CHECK: [[MUL:%.+]] = mill.mul(%x, {{%.+}})
+// CHECK: [[SUB:%.+]] = mill.sub({{%.+}}, [[MUL]])
+// CHECK: [[MUL2:%.+]] = mill.mul([[SUB]], {{%.+}})
+// CHECK: [[SQRT:%.+]] = mill.sqrt([[MUL2]])
+// CHECK: return [[SQRT]]
+func.func @zero_must_stay_zero_under_a_root(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
+  %c = mill.const dense<0.1> : tensor<f32>
+  %mul = mill.mul(%x, %c)
+  %c2 = mill.const dense<1.0> : tensor<f32>
+  %sub = mill.sub(%c2, %mul)
+  %c3 = mill.const dense<3.0> : tensor<f32>
+  %mul2 = mill.mul(%sub, %c3)
+  %sqrt = mill.sqrt(%mul2)
+  return %sqrt
+}
+
+// -----
+
 // CHECK-LABEL: @product_would_overflow
 // CHECK: [[MUL:%.+]] = mill.mul(%x, {{%.+}})
 // CHECK: [[MUL2:%.+]] = mill.mul([[MUL]], {{%.+}})
