@@ -378,6 +378,22 @@ impl fmt::Display for Dim {
 mod tests {
     use super::*;
 
+    impl Dim {
+        /// Its value, if `symbols` has that of each symbol in it.
+        pub(crate) fn value_given(&self, symbols: &[(Self, i64)]) -> Option<i64> {
+            let value = |dim: &Self| dim.value_given(symbols);
+            let of_atom = |atom: &Atom| match atom {
+                Atom::Symbol(_) => symbols.iter().find(|(dim, _)| dim.as_atom() == Some(atom)).map(|known| known.1),
+                Atom::FloorDiv(x, divisor) => Some(value(x)?.div_euclid(*divisor)),
+                Atom::Min(x, y) => Some(value(x)?.min(value(y)?)),
+                Atom::Max(x, y) => Some(value(x)?.max(value(y)?)),
+                Atom::Broadcast(sizes) => sizes.iter().map(value).find(|&size| size != Some(1)).unwrap_or(Some(1)),
+            };
+            let of_term = |(atoms, scale): &Term| Some(scale * atoms.iter().map(of_atom).product::<Option<i64>>()?);
+            self.terms()?.iter().map(of_term).sum()
+        }
+    }
+
     #[test]
     fn equal_expressions_compare_equal() {
         let (n, m) = (Dim::fresh(), Dim::fresh());

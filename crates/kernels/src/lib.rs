@@ -56,3 +56,6 @@ pub use reduce::*;
 pub use resize::*;
 pub use unary::*;
 pub use window::*;
+
+#[cfg(test)]
+mod tests;

@@ -20,12 +20,12 @@ pub(crate) fn erfinv(y: f64) -> f64 {
     x.copysign(y)
 }
 
-/// The derivative of `lgamma`: its asymptotic series, reached by reflection and recurrence. NaN at the poles.
+/// The derivative of `lgamma`: its asymptotic series, reached by reflection and recurrence.
 pub(crate) fn digamma(mut x: f64) -> f64 {
     let mut result = 0.0;
     if x <= 0.0 {
         if x == x.floor() {
-            return f64::NAN;
+            return if x == 0.0 { f64::NEG_INFINITY } else { f64::NAN };
         }
         result = -PI / libm::tan(PI * (x - x.round()));
         x = 1.0 - x;

@@ -1,5 +1,6 @@
 //! Runs every `tests/mlir/**/*.mlir` as its `RUN` lines say, in this process. `docs/ir.md` describes the directives.
 
+mod command;
 mod errors;
 mod filecheck;
 mod own_tests;
@@ -14,13 +15,26 @@ use litemill_mlir::Source;
 
 type Outcome<T = ()> = Result<T, String>;
 
+const OTHER_TESTS: [(&str, fn()); 4] = [
+    ("harness::directives", own_tests::directives),
+    ("harness::changed_values", own_tests::changed_values),
+    ("command::passes_run_in_order", command::passes_run_in_order),
+    ("command::failures_have_their_status", command::failures_have_their_status),
+];
+
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/mlir");
     let trial = |path: PathBuf| {
         let name = path.strip_prefix(&root).unwrap().to_string_lossy().into_owned();
         Trial::test(name.clone(), move || Ok(run_file(&format!("tests/mlir/{name}"), &fs::read_to_string(path)?)?))
     };
-    let trials = files_under(&root).into_iter().map(trial).chain(own_tests::trials()).collect();
+    let other = |(name, test): (&str, fn())| {
+        Trial::test(name, move || {
+            test();
+            Ok(())
+        })
+    };
+    let trials = files_under(&root).into_iter().map(trial).chain(OTHER_TESTS.map(other)).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 

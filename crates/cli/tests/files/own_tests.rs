@@ -1,6 +1,5 @@
 //! Shows that each kind of check can fail.
 
-use libtest_mimic::Trial;
 use litemill_mlir::Source;
 
 use crate::{Outcome, run_file, values};
@@ -11,22 +10,12 @@ const MODULE: &str = "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
   return %b
 }";
 
-pub fn trials() -> [Trial; 2] {
-    let trial = |name: &str, test: fn()| {
-        Trial::test(format!("harness::{name}"), move || {
-            test();
-            Ok(())
-        })
-    };
-    [trial("directives", directives), trial("changed_values", changed_values)]
-}
-
 fn assert_outcome(outcome: Outcome, complaint: &str, case: &str) {
     let said = outcome.err().unwrap_or_default();
     assert!(said.contains(complaint) && said.is_empty() == complaint.is_empty(), "{case}: {said}");
 }
 
-fn directives() {
+pub fn directives() {
     for (lines, complaint) in [
         (
             "// CHECK: [[A:%[0-9]+]]  = mill.neg\n// CHECK-NEXT: abs([[A]])\n// CHECK-SAME: {{f3.}}\n// CHECK-NOT: neg",
@@ -60,7 +49,7 @@ fn directives() {
     }
 }
 
-fn changed_values() {
+pub fn changed_values() {
     let read = |text: &str| litemill_mlir::parse(Source::new("own", text)).unwrap();
     for (from, to, complaint) in [
         ("abs(%a)", "abs(%x)", ""),

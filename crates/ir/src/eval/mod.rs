@@ -7,3 +7,6 @@ mod list;
 
 pub use interpreter::{Interpreter, Observer};
 pub use kernel::apply;
+
+#[cfg(test)]
+mod tests;

@@ -20,6 +20,7 @@ impl Infer for Reshape {
             ([_], Some(total), Some(rest)) if rest > 0 && total % rest != 0 => return Err(misfit(&dims)),
             ([_], _, Some(rest)) => total.floor_div(rest),
             // A size given at run time is free if the others multiply to zero, which a -1 would not allow.
+            ([_], Some(0), None) => Dim::Unknown,
             ([_], _, None) if wildcards == 1 => total.exact_div(&rest).unwrap_or(Dim::Unknown),
             _ => Dim::Unknown,
         };
