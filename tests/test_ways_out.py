@@ -41,6 +41,12 @@ def test_flex_runs_only_the_nodes_that_have_no_builtin_form(tmp_path):
         assert_close(np.load(paths[2])[name], want)
 
 
+def test_a_node_whose_type_has_no_kernel_goes_to_flex_with_its_shape():
+    converted = convert(*frozen(trace(tf.exp, [np.float64([1, 2])])), "--allow-flex")
+    graph = converted.model.subgraphs[0]
+    assert (converted.operators, list(graph.tensors[graph.outputs[0]].shape)) == ({"FlexExp": 1}, [2])
+
+
 def test_an_unknown_operator_keeps_its_attributes_as_a_custom_one():
     with session() as opened:
         tf.negative(tf.nn.leaky_relu(v1.placeholder(tf.float32, [2]), 0.25, "mine"))

@@ -1,6 +1,6 @@
 //! The ways out for a node that has no core form: TensorFlow's own kernel through Flex, or a custom operator.
 
-use litemill_ir::{Attr, Attrs, Error, Kind, Name, Node, Shape, Translate, Type};
+use litemill_ir::{Attr, Attrs, Kind, Name, Node, Shape, Translate, Type};
 
 use super::Lowerer;
 use super::prelude::*;
@@ -16,16 +16,9 @@ pub(super) const LOWERINGS: &[Lowering] = &[op_many(DETECTION, "the stock runtim
 })];
 
 impl Lowerer<'_> {
-    /// Keeps `node` as a Flex or a custom operator, if the options allow it. Otherwise it fails with `cause`.
-    pub(super) fn escape(
-        &mut self,
-        b: &mut Builder,
-        node: Node,
-        op: &Foreign,
-        operands: &[Value],
-        cause: Error,
-    ) -> Result<Values> {
-        let Some(name) = op.name.strip_prefix("tf.") else { return Err(cause) };
+    /// Keeps `node` as a Flex or a custom operator, if the options allow it.
+    pub(super) fn escape(&mut self, b: &mut Builder, node: Node, op: &Foreign, operands: &[Value]) -> Option<Values> {
+        let name = op.name.strip_prefix("tf.")?;
         let is_tensorflows = OpFacts::builtin(name).is_some();
         let is_allowed = if is_tensorflows { self.options.allow_flex } else { self.options.allow_custom_ops };
         // Variables, tables and lists that were lowered are nothing that another kernel could be handed.
@@ -37,12 +30,11 @@ impl Lowerer<'_> {
             || !b.regions(node).is_empty()
             || !operands.iter().all(can_hand_over)
         {
-            return Err(cause);
+            return None;
         }
         let (name, attributes) = match is_tensorflows {
             true => {
-                let encoded =
-                    node_def::encode(b.origin(node).name(), name, operands.len(), &op.attributes).ok_or(cause)?;
+                let encoded = node_def::encode(b.origin(node).name(), name, operands.len(), &op.attributes)?;
                 (format!("flex.{name}"), [("node_def", Attr::Str(encoded))].into_iter().collect())
             }
             false => (format!("custom.{name}"), public(&op.attributes)),
@@ -50,7 +42,7 @@ impl Lowerer<'_> {
         let types = self.escaped_types(b, node, op, operands);
         // Nothing is known of a custom operator, so one without results can only be there for its effect.
         let has_effect = op.has_effect || types.is_empty();
-        Ok(add(b, Foreign { name: name.into(), attributes, has_effect }, operands, types))
+        Some(add(b, Foreign { name: name.into(), attributes, has_effect }, operands, types))
     }
 
     /// The types that the core form has, if there is one; otherwise the ranks that TensorFlow recorded.

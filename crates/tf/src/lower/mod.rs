@@ -134,11 +134,15 @@ impl Translate for Lowerer<'_> {
             }
             _ => return self.copy(b, node, operands),
         };
-        let lowered = match !self.options.kept.is_empty() && self.options.kept.contains(b.origin(node)) {
-            true => Err(Error::new("the runtime has no kernel for it")),
-            false => b.attempt(|b| self.lower_node(b, node, &foreign, operands)),
-        };
-        lowered.or_else(|cause| self.escape(b, node, &foreign, operands, cause)).or_else(|error| {
+        // A node that can't be kept is lowered again, so that the target reports what is really wrong with it.
+        if !self.options.kept.is_empty()
+            && self.options.kept.contains(b.origin(node))
+            && let Some(results) = self.escape(b, node, &foreign, operands)
+        {
+            return Ok(results);
+        }
+        let lowered = b.attempt(|b| self.lower_node(b, node, &foreign, operands));
+        lowered.or_else(|cause| self.escape(b, node, &foreign, operands).ok_or(cause)).or_else(|error| {
             let error = error.at(b.origin(node));
             self.state.note_failure(b, operands, &error);
             let kept = b.foreign(foreign, operands, &[], b.general_types(b.results(node)));
