@@ -151,6 +151,12 @@ def check(function, *inputs, also=(), shapes=None, arguments=(), tolerance=TOLER
     return converted
 
 
+def check_open(function, *inputs, also=(), **options):
+    """`check`s with fixed sizes, and then with every size open, which is when `also` applies."""
+    check(function, *inputs, **options)
+    return check(function, *inputs, also=also, shapes=[[None] * np.ndim(x) for x in inputs], **options)
+
+
 def refused(function, *inputs, shapes=None, arguments=()):
     """The error for a `function` that must be refused."""
     return refusal(*frozen(trace(function, inputs, shapes=shapes)), *arguments)
