@@ -68,7 +68,7 @@ def test_scatters_keep_infinities_and_booleans():
 
 def test_updates_of_rows_and_slices():
     def update(x, rows):
-        in_place = [op(x=x, i=[2, 0], v=rows) for op in [raw.InplaceUpdate, raw.InplaceAdd, raw.InplaceSub]]
+        in_place = [op(x=x + at, i=[2, 0], v=rows) for at, op in enumerate([raw.InplaceUpdate, raw.InplaceAdd, raw.InplaceSub], 1)]
         bounds = {"begin": [-1, 1], "end": [0, 2], "strides": [-2, 1], "end_mask": 1, "shrink_axis_mask": 2}
         return in_place, raw.TensorStridedSliceUpdate(input=x, value=rows[:, 0], **bounds)
 
@@ -142,7 +142,7 @@ def test_ragged_tensors():
         by_ids = tf.RaggedTensor.from_value_rowids(x, rows.value_rowids(), 5, validate=False)
         nested = tf.RaggedTensor.from_row_splits(rows, [0, 1, 1, 4], validate=False)
         sparse, picked = nested.to_sparse(), tf.gather(nested, [[2, 0], [1, 2]])
-        dense = [rows.to_tensor([7.0, 8.0]), by_ids.to_tensor(), nested.to_tensor(-1.0, [2, None, 2, 2])]
+        dense = [rows.to_tensor([7.0, 8.0]), by_ids.to_tensor(), nested.to_tensor(-1.0, shape=[2, None, 2, 2])]
         ranges = [tf.ragged.range(lengths), tf.ragged.range(3.0, x[:, 0], -0.75)]
         parts = [[y.flat_values, *y.nested_row_splits] for y in [picked, *ranges]]
         return dense, parts, sparse.indices, sparse.values, sparse.dense_shape
@@ -190,13 +190,15 @@ def test_bands_of_diagonals(align):
             results += [band, grown, tf.linalg.set_diag(x, -band, k=k, align=align)]
         return results
 
-    check(bands, floats(2, 3, 4), also=[[floats(1, 5, 3)]])
+    check(bands, floats(2, 3, 4), also=[[floats(1, 3, 4)]])
+    check(bands, floats(5, 3))
+    check_open(lambda x: tf.linalg.diag_part(x, k=(-1, 2), align=align), floats(2, 3, 4))
 
 
 def test_diagonals_chosen_at_run_time():
     def diagonals(x, k):
         whole = tf.linalg.tensor_diag(x)
-        sized = tf.linalg.diag(x, k=1, num_rows=4, num_cols=6)
+        sized = tf.linalg.diag(tf.ensure_shape(x, [None, 4]), k=1, num_rows=4, num_cols=6)
         return tf.linalg.band_part(x, k, -1), tf.linalg.band_part(x, 0, k), whole, tf.linalg.tensor_diag_part(whole), sized
 
     check_open(diagonals, integers(1, 9, 3, 4), i32(1), also=[[integers(1, 9, 2, 4), i32(-1)]])

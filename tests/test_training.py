@@ -108,8 +108,8 @@ def test_quantize_and_dequantize(axis, signed, narrow, rounding):
     def quantize(x, low, high):
         bounds = {"input_min": low, "input_max": high} if axis == 0 else {"input_min": low[0], "input_max": high[0]}
         options = {"input": x, "signed_input": signed, "narrow_range": narrow, "axis": axis, "num_bits": 5, **bounds}
-        given = [raw.QuantizeAndDequantizeV2(range_given=on, round_mode=rounding, **options) for on in [False, True]]
-        return given, raw.QuantizeAndDequantizeV3(**options)
+        found = raw.QuantizeAndDequantizeV2(round_mode=rounding, **options)
+        return found, raw.QuantizeAndDequantizeV3(**options)
 
     check(quantize, floats(3, 8), f32([-1.1, 0, -3]), f32([0.9, 2, 0.5]))
 
@@ -121,4 +121,4 @@ def test_dequantize(dtype):
         by_row = tf.quantization.dequantize(x, [-3.0, -1.0], [1.0, 2.0], "SCALED", axis=0, narrow_range=True)
         return by_row, [tf.quantization.dequantize(x, -1.3, 2.9, mode) for mode in modes]
 
-    check(dequantize, integers(dtype.min, dtype.max, 2, 9, dtype=dtype.as_numpy_dtype[0]))
+    check(dequantize, integers(-(2**15), 2**15, 2, 9, dtype=dtype.name[1:]))

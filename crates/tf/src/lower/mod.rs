@@ -16,6 +16,7 @@ mod layers;
 mod layout;
 mod linear_algebra;
 mod lists;
+mod open_fft;
 mod optimisers;
 mod patches;
 mod quantization;

@@ -1,18 +1,18 @@
 //! Fourier transforms and audio features.
 
-use litemill_ir::{Attr, Dim, Float, Shape, Type};
+use litemill_ir::{Attr, Dim, Float, Type};
 
 use super::idioms::*;
+use super::open_fft;
 use super::prelude::*;
 
-const FORM: &str = "RFFT2D at powers of two, else products with small matrices";
-const FIXED: &str = "fixed lengths";
+const FORM: &str = "RFFT2D at powers of two, else products with small matrices; WHILE at open lengths";
 
 pub(super) const LOWERINGS: &[Lowering] = &[
-    op("FFT FFT2D FFT3D", FORM, |cx| complex_transform(cx, FftKind::Forward)).limits(FIXED),
-    op("IFFT IFFT2D IFFT3D", FORM, |cx| complex_transform(cx, FftKind::Inverse)).limits(FIXED),
-    op("RFFT RFFT2D RFFT3D", FORM, |cx| sized_transform(cx, FftKind::RealForward)).limits(FIXED),
-    op("IRFFT IRFFT2D IRFFT3D", FORM, |cx| sized_transform(cx, FftKind::RealInverse)).limits(FIXED),
+    op("FFT FFT2D FFT3D", FORM, |cx| complex_transform(cx, FftKind::Forward)),
+    op("IFFT IFFT2D IFFT3D", FORM, |cx| complex_transform(cx, FftKind::Inverse)),
+    op("RFFT RFFT2D RFFT3D", FORM, |cx| sized_transform(cx, FftKind::RealForward)),
+    op("IRFFT IRFFT2D IRFFT3D", FORM, |cx| sized_transform(cx, FftKind::RealInverse)),
     op("AudioSpectrogram", "the stock runtime's AudioSpectrogram", spectrogram),
     op("Mfcc", "the stock runtime's Mfcc", cepstrum).limits("frequency limits in whole hertz"),
 ];
@@ -23,25 +23,48 @@ fn axis_count(cx: &Cx) -> usize {
 
 fn complex_transform(cx: &mut Cx, kind: FftKind) -> Result<Value> {
     let ([x], count) = (cx.take()?, axis_count(cx));
-    let rank = rank_from(cx, x, count)?;
-    let lengths = (rank - count..rank).map(|axis| cx.known_size(x, axis)).collect::<Result<_>>()?;
-    cx.direct(Fft { kind, lengths })
+    let (rank, sizes) = (rank_from(cx, x, count)?, cx.size_exprs(x)?);
+    let lengths = sizes[rank - count..].iter().map(|size| cx.emit(size.clone())).collect::<Result<Values>>()?;
+    transform(cx, x, kind, &lengths)
 }
 
 /// Crops or pads the input to fit the lengths that an operand gives.
 fn sized_transform(cx: &mut Cx, kind: FftKind) -> Result<Value> {
-    let ([mut x, lengths], count) = (cx.take()?, axis_count(cx));
-    let lengths: Vec<usize> = cx.const_ints(lengths, "`fft_length`")?.into_iter().map(|n| n.max(0) as usize).collect();
-    ensure!(lengths.len() == count, "expected {count} lengths, found {}", lengths.len());
-    let rank = rank_from(cx, x, count)?;
+    let ([mut x, lengths], count, b) = (cx.take()?, axis_count(cx), &mut cx.b);
+    let (rank, lengths) =
+        (rank_from(b, x, count)?, b.reshape(lengths, [count]).and_then(|lengths| scalars(b, lengths))?);
     for (axis, &length) in (rank - count..).zip(&lengths) {
-        let size = if kind == FftKind::RealInverse && axis == rank - 1 { length / 2 + 1 } else { length };
-        x = cx.slice_axis(x, axis, 0, size, 1)?;
-        x = cx.pad_axis(x, axis, 0, Expr::from(size) - x.size(axis))?;
-        let shape: Shape = (0..rank).map(|at| (at == axis).then_some(size)).collect();
-        x = cx.with_shape(x, &shape)?;
+        let is_half = kind == FftKind::RealInverse && axis == rank - 1;
+        let size = b.emit(if is_half { length.floor_div(2) + 1 } else { length.into() })?;
+        x = b.slice_axis(x, axis, 0, size, 1)?;
+        x = b.pad_axis(x, axis, 0, size - x.size(axis))?;
     }
-    cx.apply(Fft { kind, lengths }, &[x])
+    transform(b, x, kind, &lengths)
+}
+
+fn transform(b: &mut Builder, mut x: Value, kind: FftKind, lengths: &[Value]) -> Result<Value> {
+    if let Some(lengths) = lengths.iter().map(|&length| b.splat(length).map(|n| n as usize)).collect() {
+        return b.apply(Fft { kind, lengths }, &[x]);
+    }
+    let (last, length) = (b.known_rank(x)? - 1, lengths[lengths.len() - 1]);
+    let is_inverse = matches!(kind, FftKind::Inverse | FftKind::RealInverse);
+    x = b.cast(x, b.dtype(x).complex().unwrap_or(b.dtype(x)))?;
+    for axis in last + 1 - lengths.len()..=last {
+        if kind == FftKind::RealInverse && axis == last {
+            let bins = b.iota(length)?;
+            let mirrored = take(b, x, bins.minimum(length - bins), last)?;
+            x = b.emit(bins.greater(length - bins).select(mirrored.conj(), mirrored))?;
+        }
+        let lines = b.move_axis(x, axis, last)?;
+        let rows = merge_leading(b, lines, last)?;
+        let rows = open_fft::transform(b, rows, is_inverse)?;
+        x = b.reshape_like(rows, lines).and_then(|lines| b.move_axis(lines, last, axis))?;
+    }
+    match kind {
+        FftKind::RealForward => b.slice_axis(x, last, 0, length.floor_div(2) + 1, 1),
+        FftKind::RealInverse => b.emit(x.real()),
+        _ => Ok(x),
+    }
 }
 
 /// A custom operator that every stock runtime registers under the node's own name.

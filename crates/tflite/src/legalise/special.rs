@@ -2,6 +2,7 @@
 //!
 //! Each formula keeps a small relative error at every magnitude, on the plain kernels and on XNNPACK's. Those have
 //! habits to steer around: LOG is only absolutely accurate near 1, EXP turns NaN into 0, and SQRT turns ∞ into NaN.
+//! The plain ADD, SUB, MUL and DIV turn ∞ into the greatest float, so an infinite answer may come out as a huge one.
 //! The polynomials are minimax fits, with the constant term first.
 
 use std::f64::consts::{LN_2, PI};
@@ -52,8 +53,9 @@ fn one_minus_square(x: Value) -> Expr {
 }
 
 fn log1p(_: &mut Builder, x: Value) -> Result<Expr> {
+    // The maximum restores an infinity that the sum may have lost.
     let pade = x * (x * 3.0 + 6.0) / ((x + 6.0) * x + 6.0);
-    Ok(x.abs().less(0.125).select(pade, (x + 1.0).log()))
+    Ok(x.abs().less(0.125).select(pade, (x + 1.0).maximum(x).log()))
 }
 
 /// `relu(x) + log(1 + e)`, where `e = exp(-|x|)`. It has no SELECT, so that a delegate can take a Mish layer whole.
@@ -74,32 +76,23 @@ fn doubled_halves(b: &mut Builder, x: Value) -> Result<[Value; 2]> {
     Ok([b.emit(half.tanh() * cosh)?, cosh])
 }
 
-/// `log(2x)`, up to the greatest float.
-fn log_of_double(x: Value) -> Expr {
-    (x * 0.25).log() + 3.0 * LN_2
-}
-
-/// The odd function of `x` that is `of_size` at `|x|`.
-fn as_odd_function(b: &mut Builder, x: Value, of_size: Expr) -> Result<Expr> {
-    let y = b.emit(of_size)?;
-    Ok(x.less(0.0).select(-y, y))
-}
-
 fn asinh(b: &mut Builder, x: Value) -> Result<Expr> {
     let size = b.emit(x.abs())?;
     let square = b.emit(x.square())?;
     let moderate = (size + square / ((square + 1.0).sqrt() + 1.0)).log1p();
-    as_odd_function(b, x, size.greater(LARGE).select(log_of_double(size), moderate))
+    let y = b.emit(size.greater(LARGE).select(size.log() + LN_2, moderate))?;
+    Ok(x.less(0.0).select(-y, y))
 }
 
 fn acosh(b: &mut Builder, x: Value) -> Result<Expr> {
     let excess = b.emit(x - 1.0)?;
-    Ok(x.greater(LARGE).select(log_of_double(x), (excess + excess.sqrt() * (x + 1.0).sqrt()).log1p()))
+    Ok(x.greater(LARGE).select(x.log() + LN_2, (excess + excess.sqrt() * (x + 1.0).sqrt()).log1p()))
 }
 
 fn atanh(b: &mut Builder, x: Value) -> Result<Expr> {
-    let size = b.emit(x.abs())?;
-    as_odd_function(b, x, (size * 2.0 / (1.0 - size)).log1p() * 0.5)
+    let square = b.emit(x.square())?;
+    let series = x * polynomial(square, &[1.0, 1.0 / 3.0, 1.0 / 5.0]);
+    Ok(square.less(1.0 / 64.0).select(series, ((x + 1.0).log() - (1.0 - x).log()) * 0.5))
 }
 
 fn erf(b: &mut Builder, x: Value) -> Result<Expr> {
