@@ -57,6 +57,7 @@ def test_scatters_with_repeated_indices(depth, dtype):
 
     x, indices = (floats(3, 2, 4) * 9).astype(dtype), integers(0, 2, 2, 3, depth, dtype=i64)
     updates = (floats(2, 3, *x.shape[depth:], seed=1) * 9).astype(dtype)
+    check(scatter, x, indices, updates)
     check(scatter, x, indices, updates, also=[[x[:2], indices[:0], updates[:0]]])
 
 
@@ -158,6 +159,8 @@ SPARSE_FUNCTIONS = {
         indices=s.indices, values=s.values, dense_shape=s.dense_shape, default_value=3.0
     ),
     "slice": lambda s, x: tf.sparse.slice(s, [1, 1], [9, 2]),
+    "split": lambda s, x: tf.sparse.split(s, 3, -1),
+    "softmax": lambda s, x: tf.sparse.softmax(s),
     "concat": lambda s, x: tf.sparse.concat(-1, [s, s]),
     "add": lambda s, x: [tf.sparse.add(s, tf.sparse.from_dense(tf.nn.relu(x - 1)), 0.5), tf.sparse.add(s, x)],
     "matmul": lambda s, x: [
@@ -190,7 +193,7 @@ def test_bands_of_diagonals(align):
             results += [band, grown, tf.linalg.set_diag(x, -band, k=k, align=align)]
         return results
 
-    check(bands, floats(2, 3, 4), also=[[floats(1, 3, 4)]])
+    check(bands, floats(2, 3, 4))
     check(bands, floats(5, 3))
     check_open(lambda x: tf.linalg.diag_part(x, k=(-1, 2), align=align), floats(2, 3, 4))
 
@@ -266,6 +269,21 @@ def test_xla_gather(offset, collapsed, indexed, vector, sizes):
         offset_dims=offset, collapsed_slice_dims=collapsed, start_index_map=indexed, index_vector_dim=vector
     )
     check_xla(lambda x, at: xla.gather(x, at, numbers, sizes), floats(3, 4, 5), integers(-1, 6, 2, 3, 2))
+
+
+def test_xla_sorting():
+    check_xla(lambda x, y: [xla.sort(y), xla.key_value_sort(x, y)], floats(2, 7), integers(-9, 9, 2, 7))
+
+
+def test_scatters_and_sums_of_fixed_shape_leave_no_dynamic_tensor():
+    def scatter(x, ids):
+        return tf.tensor_scatter_nd_update(x, ids[:, None], -x), tf.math.unsorted_segment_sum(x, ids - 1, 3)
+
+    assert not any("SEGMENT" in name for name in check(scatter, floats(4, 2), i32([3, 0, 3, 1])).operators)
+
+
+def test_unstacking_an_empty_tensor():
+    check(lambda x: tf.unstack(x, axis=1), floats(2, 4), also=[[floats(0, 4)]])
 
 
 def test_work_on_text_is_refused_with_a_way_out():

@@ -32,6 +32,11 @@ FUNCTIONS = {
     "erf": everywhere,
     "erfc": everywhere,
     "erfinv": lambda x: ~((abs(x) < 1e-9) & (x != 0)),
+    "ndtri": everywhere,
+    "bessel_i0": lambda x: abs(x) < 85,
+    "bessel_i0e": np.isfinite,
+    "bessel_i1": lambda x: abs(x) < 85,
+    "bessel_i1e": np.isfinite,
     "lgamma": lambda x: ~((x < -2) & (x > -8)),
     "digamma": lambda x: ~((abs(x - 1.46) < 0.05) | ((x < -0.2) & (x != np.round(x)))),
 }
@@ -42,7 +47,8 @@ def test_special_function_has_a_small_relative_error(name):
     function, x = getattr(tf.math, name), ARGUMENTS[FUNCTIONS[name](ARGUMENTS)]
     converted = convert(*frozen(trace(function, [x])))
     with np.errstate(over="ignore"):
-        want = function(x.astype(np.float64)).numpy().astype(np.float32)
+        # TensorFlow's float64 kernels are the more accurate, but its float64 erf(∞) is NaN.
+        want = np.where(np.isinf(x), function(x), function(x.astype(np.float64)).numpy().astype(np.float32))
     for kernels in [OpResolverType.AUTO, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES]:
         converted.interpreter = Interpreter(model_content=converted.content, experimental_op_resolver_type=kernels)
         # The plain arithmetic kernels stop at the greatest float.
@@ -54,6 +60,12 @@ def test_special_functions_near_their_roots_and_in_half_precision():
     x = np.linspace(-7.9, 7.9, 80, dtype=np.float32)
     check(lambda x: [tf.math.lgamma(x), tf.math.digamma(x), tf.tan(x)], x, also=[[x[:0]]], tolerance=1e-5)
     check(lambda x: [tf.math.erf(x), tf.atan(x), tf.math.softplus(x)], x.astype(np.float16), tolerance=2e-3)
+
+
+def test_truncated_normal_numbers():
+    (x,) = convert(*frozen(trace(lambda size: tf.random.truncated_normal([size]), [1]))).run(np.int32(20_000))
+    assert 1.99 < abs(x).max() <= 2.0001
+    np.testing.assert_allclose([x.mean(), x.std()], [0, 0.8796], atol=0.04)
 
 
 def complexes(*shape, seed=0):

@@ -57,6 +57,9 @@ LAYERS = {
     "volume": (lambda x, w: tf.nn.conv3d(x[..., None], w, [1, 2, 1, 2, 1], "VALID"), (2, 3, 2, 1, 3)),
     "pools": (lambda x, w: [pool(x * w, 3, 2, "SAME") for pool in [tf.nn.max_pool2d, tf.nn.avg_pool2d]], (4,)),
     "tied": (lambda x, w: [tf.nn.max_pool2d(x - tf.stop_gradient(x - tf.round(x)), 2, 1, "VALID")], ()),
+    "given": (lambda x, w: raw.MaxPoolV2(input=x * w, ksize=[1, 2, 3, 1], strides=[1, 2, 1, 1], padding="SAME"), (4,)),
+    "dilation": (lambda x, w: tf.nn.dilation2d(x, w, [1, 2, 1, 1], "SAME", "NHWC", [1, 1, 2, 1]), (2, 3, 4)),
+    "response": (lambda x, w: tf.nn.local_response_normalization(x * w, 1, 0.7, 2.0, 0.6), (4,)),
     "argmax": (lambda x, w: tf.nn.max_pool_with_argmax(x * w, 3, 2, "SAME")[0], (4,)),
     "volume_pools": (
         lambda x, w: [pool(tf.nn.relu(x * w)[..., None], 2, 2, "SAME") for pool in [tf.nn.max_pool3d, tf.nn.avg_pool3d]],
@@ -122,3 +125,16 @@ def test_dequantize(dtype):
         return by_row, [tf.quantization.dequantize(x, -1.3, 2.9, mode) for mode in modes]
 
     check(dequantize, integers(-(2**15), 2**15, 2, 9, dtype=dtype.name[1:]))
+
+
+@pytest.mark.parametrize("dtype", [tf.quint8, tf.qint8, tf.qint16], ids=str)
+def test_quantize(dtype):
+    def quantize(x, low, high):
+        results = [
+            tf.quantization.quantize(x, low[0], high[0], dtype, "MIN_COMBINED"),
+            tf.quantization.quantize(x, low[1], high[1], dtype, "SCALED", "HALF_TO_EVEN", narrow_range=True),
+            tf.quantization.quantize(x, low, high, dtype, "SCALED", axis=0),
+        ]
+        return [[tf.bitcast(y, dtype.name[1:]), least, most] for y, least, most in results]
+
+    check(quantize, floats(2, 12), f32([-1.1, 0.3]), f32([0.9, 2]))

@@ -154,6 +154,12 @@ impl Value {
     pub fn size(self, axis: usize) -> Expr {
         Expr::Size(self, axis)
     }
+
+    /// The polynomial in this value whose `coefficients` start with the constant term.
+    pub fn polynomial(self, coefficients: &[f64]) -> Expr {
+        let terms = coefficients.iter().rev().map(|&coefficient| Expr::from(coefficient));
+        terms.reduce(|sum, coefficient| self * sum + coefficient).unwrap_or(Expr::Float(0.0))
+    }
 }
 
 /// A `Vec<Expr>` of numbers, values and formulas: `b.reshape(x, exprs![x.size(0), -1])`.

@@ -43,6 +43,7 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         add_at(cx, gradient, picked, &sizes)
     }),
     op("MirrorPadGrad", "MIRROR_PAD of the positions, SCATTER_ND", mirror_pad_gradient),
+    op("LRNGrad", "AVERAGE_POOL_2D and arithmetic", response_gradient),
 ];
 
 fn chain(cx: &mut Cx, formula: impl FnOnce(Value, Value) -> Expr) -> Result<Value> {
@@ -137,4 +138,22 @@ fn mirror_pad_gradient(cx: &mut Cx) -> Result<Value> {
     let positions = own_positions(b, &sizes)?;
     let sources = b.apply(MirrorPad { mode }, &[positions, amounts])?;
     add_at(b, gradient, sources, &sizes)
+}
+
+fn response_gradient(cx: &mut Cx) -> Result<Value> {
+    let ([gradient, x, y], radius) = (cx.take()?, cx.attr_or::<usize>("depth_radius", 5)?);
+    let (bias, alpha, beta): (f64, f64, f64) =
+        (cx.attr_or("bias", 1.0)?, cx.attr_or("alpha", 1.0)?, cx.attr_or("beta", 0.5)?);
+    let sum_nearby = |b: &mut Builder, terms: Expr| -> Result<Expr> {
+        let terms = b.emit(terms).and_then(|terms| b.pad_axis(terms, 3, radius, radius))?;
+        let lines = merge_leading(b, terms, 3).and_then(|lines| b.expand_dims(lines, [1, 3]))?;
+        let (window, strides) = (vec![1, 2 * radius + 1], vec![1, 1]);
+        let pool =
+            Pool { function: PoolFn::Average, window, strides, padding: Padding::Valid, activation: Activation::None };
+        let means = b.apply(pool, &[lines])?;
+        Ok(b.reshape_like(means, x)? * (2 * radius + 1))
+    };
+    let norm = sum_nearby(cx, x.square()).and_then(|energy| cx.emit(energy * alpha + bias))?;
+    let shared = sum_nearby(cx, gradient * y / norm)?;
+    cx.emit(gradient * norm.pow(-beta) - x * shared * (2.0 * alpha * beta))
 }

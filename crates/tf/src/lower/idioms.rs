@@ -133,17 +133,27 @@ pub(super) fn occurrences(b: &mut Builder, ids: Value, count: impl Into<Expr>) -
     segment(b, Reduction::Sum, ones, ids, count)
 }
 
-/// Where each number below `count` last stands in the vector `ids`, or the least int32 if nowhere.
+/// Where each number below `count` last stands in the vector `ids`, or a negative number if nowhere.
 pub(super) fn last_positions(b: &mut Builder, ids: Value, count: impl Into<Expr>) -> Result<Value> {
-    let positions = b.iota(ids.size(0))?;
-    segment(b, Reduction::Max, positions, ids, count)
+    let count = b.emit(count)?;
+    if b.is_const(ids) || !b.is_const(count) || b.size(ids, 0).is_none() {
+        let positions = b.iota(ids.size(0))?;
+        return segment(b, Reduction::Max, positions, ids, count);
+    }
+    // A segment's maximum would be a dynamic tensor, and keep XNNPACK from the whole model. Sorting finds the last of
+    // each run instead. Slot zero takes the dropped ids.
+    let operands = [b.emit((ids.cast(DType::I32) + 1).maximum(0))?, b.emit(ids.size(0))?];
+    let [slots, order] = b.apply_n(TopK {}, &operands)?;
+    let next = b.pad_axis(slots, 0, 0, 1).and_then(|padded| b.slice_axis(padded, 0, 1, Slice::END, 1))?;
+    let marks = b.emit(slots.equal(next).select(0, order + 1))?;
+    let marks = add_at(b, marks, slots, &[count + 1]).and_then(|marks| b.slice_axis(marks, 0, 1, Slice::END, 1))?;
+    b.emit(marks - 1)
 }
 
-/// `rows`, with row `ids[i]` replaced by `updates[i]`. The last of several updates wins.
-pub(super) fn overwrite(b: &mut Builder, rows: Value, ids: Value, updates: Value) -> Result<Value> {
-    let (winners, kept) = (last_positions(b, ids, rows.size(0))?, b.iota(rows.size(0))?);
-    let both = b.concat(&[rows, updates], 0)?;
-    take(b, both, (winners + rows.size(0)).maximum(kept), 0)
+/// `rows`, with row `i` replaced by `updates[winners[i]]` unless that index is negative.
+pub(super) fn overwrite(b: &mut Builder, rows: Value, winners: Value, updates: Value) -> Result<Value> {
+    let (both, kept) = (b.concat(&[rows, updates], 0)?, b.iota(rows.size(0))?);
+    take(b, both, winners.less(0).select(kept, winners + rows.size(0)), 0)
 }
 
 /// `count` rows of `default`, but for `values[i]` at `ids[i]`. A negative id drops its value.
@@ -189,8 +199,12 @@ pub(super) fn own_positions(b: &mut Builder, sizes: &[Expr]) -> Result<Value> {
 pub(super) fn add_at(b: &mut Builder, values: Value, positions: impl Into<Expr>, sizes: &[Expr]) -> Result<Value> {
     let positions = b.emit(positions.into().cast(DType::I32))?;
     let (values, positions) = (flatten(b, values)?, flatten(b, positions)?);
-    let operands = [widen(b, positions, 2)?, values, b.vector([Expr::product(sizes.to_vec())])?];
+    // SCATTER_ND divides by the size, so one that may be zero gets a spare element.
+    let count = b.emit(Expr::product(sizes.to_vec()))?;
+    let needs_spare = b.splat(count).is_none_or(|count| count == 0.0);
+    let operands = [widen(b, positions, 2)?, values, b.vector([count + usize::from(needs_spare)])?];
     let flat = b.apply(ScatterNd {}, &operands)?;
+    let flat = if needs_spare { b.slice_axis(flat, 0, 0, -1, 1)? } else { flat };
     b.reshape(flat, sizes)
 }
 

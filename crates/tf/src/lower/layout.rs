@@ -138,7 +138,7 @@ fn seeds(cx: &Cx) -> Result<[i64; 2]> {
     Ok([cx.attr_or("seed", 0)?, cx.attr_or("seed2", 0)?])
 }
 
-fn random(cx: &mut Cx, distribution: Distribution) -> Result<Value> {
+pub(super) fn random(cx: &mut Cx, distribution: Distribution) -> Result<Value> {
     let (dtype, [seed, seed2]) = (cx.attr("dtype")?, seeds(cx)?);
     cx.direct(Random { distribution, dtype, seed, seed2 })
 }

@@ -8,6 +8,7 @@ mod colour;
 mod context;
 mod control;
 mod diagonals;
+mod distributions;
 mod escape;
 mod gradients;
 mod idioms;

@@ -19,6 +19,7 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     )
     .limits("a constant `num_bits`"),
     op("Dequantize", "CAST, MUL, ADD", dequantize),
+    op_many("QuantizeV2", "arithmetic, CAST", quantize).limits("8 and 16 bits, and no `MIN_FIRST`"),
 ];
 
 /// The levels of a `FakeQuant` node: evenly spaced, and nudged so that zero is one of them.
@@ -101,6 +102,11 @@ fn covered_range(cx: &mut Cx, x: Value, given: &[Value], is_given: bool) -> Resu
     Ok([min?, max?])
 }
 
+/// The scale that takes `bound` to `level`, or the greatest float if they lie on different sides of zero.
+fn scale_to_reach(bound: Value, level: f64) -> Expr {
+    (bound * level).greater(0).select(level / bound, f64::from(f32::MAX))
+}
+
 fn quantize_and_dequantize(cx: &mut Cx) -> Result<Value> {
     let ([x], rest) = cx.take_first()?;
     let bits = rest.get(2).map_or_else(|| cx.attr_or("num_bits", 8), |&bits| cx.const_int(bits, "`num_bits`"))?;
@@ -113,9 +119,7 @@ fn quantize_and_dequantize(cx: &mut Cx) -> Result<Value> {
     let [min, max] = covered_range(cx, x, &rest, is_given)?;
     let (rounds_up, b) = (&*cx.text_or("round_mode", "HALF_TO_EVEN")? == "HALF_UP", &mut cx.b);
     // The side that needs the coarser scale sets it, and the other side's bound follows.
-    let mut scale_from =
-        |bound: Value, level: f64| b.emit((bound * level).greater(0).select(level / bound, f64::from(f32::MAX)));
-    let (from_min, from_max) = (scale_from(min, first)?, scale_from(max, last)?);
+    let (from_min, from_max) = (b.emit(scale_to_reach(min, first))?, b.emit(scale_to_reach(max, last))?);
     let by_min = b.emit(from_min.less(from_max))?;
     let step = b.emit(by_min.select(min / first, max / last))?;
     let clamped = match is_given {
@@ -144,4 +148,31 @@ fn dequantize(cx: &mut Cx) -> Result<Value> {
     };
     let values = cx.emit(values)?;
     cx.cast_to_attr(values, "dtype", DType::F32)
+}
+
+fn quantize(cx: &mut Cx) -> Result<Values> {
+    let ([x, min, max], dtype) = (cx.take()?, cx.attr::<DType>("T")?);
+    let Some((first, last)) = dtype.integer_range().filter(|_| dtype.size() <= 2) else {
+        bail!("float32 can't count the levels of {dtype}")
+    };
+    let (first, last, least_span) = (first as f64, last as f64, cx.attr_or::<f64>("ensure_minimum_range", 0.01)?);
+    let low = cx.emit(min.minimum(0))?;
+    let high = cx.emit(max.maximum(low + min.abs().maximum(max.abs()).maximum(1) * least_span).maximum(0))?;
+    let (levels, low, high) = match &*cx.text_or("mode", "MIN_COMBINED")? {
+        "MIN_COMBINED" => {
+            let (from, to) = (along_channels(cx, low, x)?, along_channels(cx, high, x)?);
+            ((x.minimum(to).maximum(from) - from) * ((last - first) / (to - from)) + first, low, high)
+        }
+        "SCALED" => {
+            let first = first + f64::from(cx.flag("narrow_range")?);
+            let scale = cx.emit(scale_to_reach(low, first).minimum(scale_to_reach(high, last)))?;
+            let (low, high) = (cx.emit(first / scale)?, cx.emit(last / scale)?);
+            ((x * along_channels(cx, scale, x)?).clamped(first, last), low, high)
+        }
+        other => bail!("the quantization mode `{other}` is not supported"),
+    };
+    let levels = cx.emit(levels)?;
+    let rounded =
+        if &*cx.text_or("round_mode", "")? == "HALF_TO_EVEN" { levels.round() } else { round_half_away(levels) };
+    outputs([cx.emit(rounded.cast(dtype))?, low, high])
 }

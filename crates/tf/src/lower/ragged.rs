@@ -110,19 +110,20 @@ fn to_sparse(cx: &mut Cx) -> Result<Values> {
     };
     let mut sizes = vec![outermost.size(0) - 1];
     let mut indices = leading_iota(b, sizes[0].clone(), 2)?;
-    let inner = b.size_exprs(values)?.into_iter().skip(1).map(Err);
-    for axis in nested.iter().map(Ok).chain(inner) {
-        let partition = match &axis {
-            Ok(splits) => Partition::from_splits(b, **splits)?,
-            Err(size) => {
-                let size = b.emit(size.clone())?;
-                let lengths = b.broadcast(size, [indices.size(0)])?;
-                Partition::from_lengths(b, lengths)?
-            }
-        };
+    let mut add_axis = |b: &mut Builder, partition: Partition| {
         let columns = [partition.spread(b, indices)?, widen(b, partition.places, 2)?];
         indices = b.concat(&columns, 1)?;
-        sizes.push(axis.err().map_or_else(|| greatest(b, partition.lengths).map(Expr::Value), Ok)?);
+        greatest(b, partition.lengths).map(Expr::Value)
+    };
+    for &splits in nested {
+        sizes.push(Partition::from_splits(b, splits).and_then(|partition| add_axis(b, partition))?);
+    }
+    let dense = b.size_exprs(values)?;
+    for axis in 1..dense.len() {
+        let size = b.emit(dense[axis].clone())?;
+        let lengths = b.broadcast(size, [Expr::product(dense[..axis].to_vec())])?;
+        Partition::from_lengths(b, lengths).and_then(|partition| add_axis(b, partition))?;
+        sizes.push(size.into());
     }
     let shape = b.vector(sizes)?;
     outputs([b.cast(indices, DType::I64)?, flatten(b, values)?, b.cast(shape, DType::I64)?])

@@ -6,7 +6,7 @@ use super::prelude::*;
 use super::slices::strided_slice;
 
 const IN_RANGE: &str = "indices must be in range";
-const OVERWRITE: &str = "UNSORTED_SEGMENT_MAX of the positions, then GATHER";
+const OVERWRITE: &str = "a scatter of the positions, then GATHER";
 
 pub(super) const LOWERINGS: &[Lowering] = &[
     op("TensorScatterUpdate", OVERWRITE, |cx| tensor_scatter(cx, None)).limits(IN_RANGE),
@@ -58,7 +58,7 @@ pub(super) fn scatter(
     let ids = ravel(b, indices, &b.size_exprs(x)?[..depth])?;
     let ids = flatten(b, ids)?;
     let rows = match combine {
-        None => overwrite(b, rows, ids, updates)?,
+        None => last_positions(b, ids, rows.size(0)).and_then(|winners| overwrite(b, rows, winners, updates))?,
         Some(function) => {
             let reduction = if function == BinaryFn::Max { Reduction::Max } else { Reduction::Min };
             let extremes = segment(b, reduction, updates, ids, rows.size(0))?;
@@ -92,7 +92,9 @@ fn update_strided_slice(cx: &mut Cx, x: Value, bounds: [Value; 3], update: Value
     let (picked, b) = (strided_slice(cx, positions, bounds)?, &mut cx.b);
     let update = b.broadcast_like(update, picked)?;
     let (flat, picked, update) = (flatten(b, x)?, flatten(b, picked)?, flatten(b, update)?);
-    let flat = overwrite(b, flat, picked, update)?;
+    let marks = b.iota(picked.size(0)).and_then(|positions| b.emit(positions + 1))?;
+    let winners = add_at(b, marks, picked, &[flat.size(0)]).and_then(|marks| b.emit(marks - 1))?;
+    let flat = overwrite(b, flat, winners, update)?;
     b.reshape(flat, sizes)
 }
 

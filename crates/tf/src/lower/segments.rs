@@ -4,7 +4,7 @@ use super::idioms::*;
 use super::prelude::*;
 use super::ragged::row_ids;
 
-const SUM: &str = "UNSORTED_SEGMENT_SUM";
+const SUM: &str = "SCATTER_ND, or UNSORTED_SEGMENT_SUM";
 const GATHERED: &str = "GATHER, UNSORTED_SEGMENT_SUM";
 
 pub(super) const LOWERINGS: &[Lowering] = &[

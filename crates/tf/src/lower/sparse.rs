@@ -6,14 +6,14 @@ use super::prelude::*;
 use super::scatter::{invert_permutation, scatter};
 
 pub(super) const LOWERINGS: &[Lowering] = &[
-    op("SparseToDense", "UNSORTED_SEGMENT_MAX of the positions, then GATHER", to_dense).limits("no strings"),
+    op("SparseToDense", "a scatter of the positions, then GATHER", to_dense).limits("no strings"),
     op_many("SparseReorder", "TOPK_V2, GATHER", |cx| {
         let [indices, values, shape] = cx.take()?;
         outputs(reorder(cx, indices, values, shape)?)
     }),
     op_many("SparseReshape", "index arithmetic", reshape),
     op_many("SparseFillEmptyRows", "WHERE, TOPK_V2, GATHER", fill_empty_rows).limits("no strings"),
-    op_many("SparseSlice", "WHERE, GATHER", slice),
+    op_many("SparseSlice", "WHERE, GATHER", |cx| cx.take().and_then(|operands| slice(cx, operands))),
     op_many("SparseConcat", "CONCATENATION, TOPK_V2, GATHER", concat).limits("no strings"),
     op_many("SparseAdd", "TOPK_V2, UNIQUE, UNSORTED_SEGMENT_SUM", add),
     op("SparseTensorDenseMatMul", "GATHER, MUL, UNSORTED_SEGMENT_SUM", matmul),
@@ -26,6 +26,8 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     op("SparseDenseCwiseDiv", "GATHER_ND, DIV", |cx| with_dense(cx, BinaryFn::Div)),
     op("SparseReduceSum", "UNSORTED_SEGMENT_SUM", |cx| reduce(cx, Reduction::Sum)).limits("constant axes"),
     op("SparseReduceMax", "UNSORTED_SEGMENT_MAX", |cx| reduce(cx, Reduction::Max)).limits("constant axes"),
+    op("SparseSoftmax", "UNIQUE, UNSORTED_SEGMENT_MAX, UNSORTED_SEGMENT_SUM, EXP", softmax),
+    op_many("SparseSplit", "WHERE and GATHER for each part", split),
 ];
 
 /// The int64 row-major position of each entry, since a sparse tensor may have far more elements than int32 counts.
@@ -82,8 +84,7 @@ fn fill_empty_rows(cx: &mut Cx) -> Result<Values> {
     outputs([all_indices, all_values, is_empty, b.cast(places, DType::I64)?])
 }
 
-fn slice(cx: &mut Cx) -> Result<Values> {
-    let ([indices, values, shape, start, size], b) = (cx.take()?, &mut cx.b);
+fn slice(b: &mut Builder, [indices, values, shape, start, size]: [Value; 5]) -> Result<Values> {
     let indices = b.with_rank(indices, 2).and_then(|indices| b.emit(indices - start))?;
     let outside = sum(b, (indices.less(0) | indices.at_least(size)).cast(DType::I32), 1)?;
     let inside = positions_where(b, outside.equal(0))?;
@@ -162,4 +163,36 @@ fn reduce(cx: &mut Cx, reduction: Reduction) -> Result<Value> {
     }
     let reduced = b.reshape(flat, sizes)?;
     if keep_dims { Ok(reduced) } else { b.squeeze(reduced, axes) }
+}
+
+/// The first parts take what an even split leaves over.
+fn split(cx: &mut Cx) -> Result<Values> {
+    const MAX_PARTS: usize = 4096;
+    let ([axis, indices, values, shape], count, b) = (cx.take()?, cx.attr::<usize>("num_split")?, &mut cx.b);
+    ensure!((1..=MAX_PARTS).contains(&count), "`num_split` must be from 1 to {MAX_PARTS}, not {count}");
+    let axes = b.iota(shape.size(0))?;
+    let is_cut = b.emit(axes.equal(axis.cast(DType::I32).floor_mod(shape.size(0))))?;
+    let (each, spare) = (b.emit(shape.floor_div(count))?, b.emit(shape.floor_mod(count))?);
+    let start = |part: usize| each * part + spare.minimum(part);
+    let parts = (0..count).map(|part| {
+        let (begin, size) = (is_cut.select(start(part), 0), is_cut.select(start(part + 1) - start(part), shape));
+        let (begin, size) = (b.emit(begin)?, b.emit(size)?);
+        slice(b, [indices, values, shape, begin, size])
+    });
+    let parts = parts.collect::<Result<Vec<_>>>()?;
+    Ok((0..3).flat_map(|component| parts.iter().map(move |part| part[component])).collect())
+}
+
+/// Over the entries that differ only in their last coordinate. The result is in row-major order.
+fn softmax(cx: &mut Cx) -> Result<Value> {
+    let ([indices, values, shape], b) = (cx.take()?, &mut cx.b);
+    let [indices, values] = reorder(b, indices, values, shape)?;
+    let row_starts = positions(b, indices, shape)? - take(b, indices, shape.size(0) - 1, 1)?;
+    let row_starts = b.emit(row_starts)?;
+    let [rows, ids] = b.apply_n(Unique {}, &[row_starts])?;
+    let of_row = |b: &mut Builder, reduction, x| {
+        segment(b, reduction, x, ids, rows.size(0)).and_then(|all| b.gather(all, ids, 0))
+    };
+    let powers = of_row(b, Reduction::Max, values).and_then(|greatest| b.emit((values - greatest).exp()))?;
+    of_row(b, Reduction::Sum, powers).and_then(|total| b.emit(powers / total))
 }

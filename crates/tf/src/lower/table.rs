@@ -13,6 +13,7 @@ const FAMILIES: &[&[Lowering]] = &[
     colour::LOWERINGS,
     control::LOWERINGS,
     diagonals::LOWERINGS,
+    distributions::LOWERINGS,
     escape::LOWERINGS,
     gradients::LOWERINGS,
     indexing::LOWERINGS,

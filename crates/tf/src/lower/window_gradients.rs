@@ -1,11 +1,14 @@
 //! The gradients of convolutions and pools.
 
 use super::idioms::*;
-use super::patches::{Windows, least};
+use super::patches::{Windows, dilation_sums, least};
 use super::prelude::*;
-use super::windows::{Placement, channels_last, in_channels_last, is_channels_first};
+use super::windows::{
+    Placement, channels_last, in_channels_last, is_channels_first, padding, spatial_part, window_sizes,
+};
 
 const PRODUCT: &str = "GATHER, BATCH_MATMUL";
+const WINNERS: &str = "GATHER, ARG_MAX, SCATTER_ND";
 const SPREAD: &str = "UNSORTED_SEGMENT_SUM over the windows";
 
 pub(super) const LOWERINGS: &[Lowering] = &[
@@ -14,14 +17,19 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     op("DepthwiseConv2dNativeBackpropFilter", PRODUCT, |cx| filter_gradient(cx, 2, true)),
     op("DepthwiseConv2dNativeBackpropInput", SPREAD, depthwise_input_gradient),
     op("AvgPoolGrad AvgPool3DGrad", SPREAD, average_gradient),
-    op("MaxPoolGrad", "GATHER, ARG_MAX, SCATTER_ND", |cx| {
-        let [x, _, gradient] = cx.take()?;
-        let (x, gradient) = (image(cx, x, 4)?, image(cx, gradient, 4)?);
-        let windows = Windows::of(cx, cx.size_exprs(x)?, "ksize")?;
-        let patches = windows.patches(&mut cx.b, x, f64::NEG_INFINITY)?;
-        let (winners, sizes) = (windows.winners(cx, patches, true)?, cx.size_exprs(x)?);
-        let result = add_at(cx, gradient, winners, &sizes)?;
-        in_data_format(cx, result)
+    op("MaxPoolGrad", WINNERS, max_gradient),
+    op("MaxPoolGradV2", WINNERS, max_gradient).limits("a constant window and strides"),
+    op("Dilation2DBackpropInput", WINNERS, |cx| {
+        let [x, filter, gradient] = cx.take()?;
+        let ((windows, sums), b) = (dilation_sums(cx, x, filter)?, &mut cx.b);
+        let winners = windows.winners(b, sums, true)?;
+        add_at(b, gradient, winners, &(0..4).map(|axis| x.size(axis)).collect::<Vec<_>>())
+    }),
+    op("Dilation2DBackpropFilter", WINNERS, |cx| {
+        let [x, filter, gradient] = cx.take()?;
+        let ((_, sums), b) = (dilation_sums(cx, x, filter)?, &mut cx.b);
+        let winners = arg_max(b, sums, 2)? * filter.size(2) + b.iota(filter.size(2))?;
+        add_at(b, gradient, winners, &[0, 1, 2].map(|axis| filter.size(axis)))
     }),
     op("MaxPool3DGrad", SPREAD, volume_max_gradient),
     op("MaxPoolGradWithArgmax", "SCATTER_ND", |cx| {
@@ -98,5 +106,24 @@ fn volume_max_gradient(cx: &mut Cx) -> Result<Value> {
     let is_greatest = (windows.patches(b, x, least(b, x))? - windows.by_place(b, pooled)?).abs().less(TIE);
     let shares = is_greatest.select(windows.by_place(b, gradient)?, 0);
     let result = windows.spread(b, shares)?;
+    in_data_format(cx, result)
+}
+
+fn max_gradient(cx: &mut Cx) -> Result<Value> {
+    let ([x, _, gradient], given) = cx.take_first()?;
+    let (x, gradient) = (image(cx, x, 4)?, image(cx, gradient, 4)?);
+    let sizes = cx.size_exprs(x)?;
+    let windows = match given[..] {
+        [window, strides] => {
+            let [window, strides] =
+                [window, strides].map(|entries| spatial_part(&channels_last(cx, window_sizes(cx, entries)?, 4)?, &1));
+            let placement = Placement { strides: strides?, dilations: vec![1; 2], padding: padding(cx, 4)? };
+            Windows::new(cx, sizes.clone(), &window?.into_iter().map(Expr::from).collect::<Vec<_>>(), &placement)?
+        }
+        _ => Windows::of(cx, sizes.clone(), "ksize")?,
+    };
+    let patches = windows.patches(cx, x, f64::NEG_INFINITY)?;
+    let winners = windows.winners(cx, patches, true)?;
+    let result = add_at(cx, gradient, winners, &sizes)?;
     in_data_format(cx, result)
 }

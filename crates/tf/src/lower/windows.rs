@@ -100,7 +100,7 @@ impl Placement {
     }
 }
 
-fn padding(cx: &Cx, rank: usize) -> Result<Padding> {
+pub(super) fn padding(cx: &Cx, rank: usize) -> Result<Padding> {
     match &*cx.text_or("padding", "")? {
         "VALID" => Ok(Padding::Valid),
         "SAME" => Ok(Padding::Same),
@@ -172,13 +172,15 @@ fn pool(cx: &mut Cx, function: PoolFn) -> Result<Value> {
     pool_with(cx, function, x, window, strides)
 }
 
+/// An operand that gives a window or its strides.
+pub(super) fn window_sizes(cx: &Cx, sizes: Value) -> Result<Vec<usize>> {
+    Ok(cx.const_ints(sizes, "window and strides")?.into_iter().map(|n| n.clamp(0, i32::MAX.into()) as usize).collect())
+}
+
 fn pool_by_operands(cx: &mut Cx) -> Result<Value> {
     let [x, window, strides] = cx.take()?;
-    let sizes = |value, what| {
-        Ok(cx.const_ints(value, what)?.into_iter().map(|n| n.clamp(0, i32::MAX.into()) as usize).collect())
-    };
-    let (window, strides): (Result<_>, Result<_>) = (sizes(window, "window"), sizes(strides, "strides"));
-    pool_with(cx, PoolFn::Max, x, window?, strides?)
+    let (window, strides) = (window_sizes(cx, window)?, window_sizes(cx, strides)?);
+    pool_with(cx, PoolFn::Max, x, window, strides)
 }
 
 fn pool_with(cx: &mut Cx, function: PoolFn, x: Value, window: Vec<usize>, strides: Vec<usize>) -> Result<Value> {

@@ -27,6 +27,8 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     }),
     op("XlaDynamicUpdateSlice", "DYNAMIC_UPDATE_SLICE", |cx| cx.direct(UpdateSlice {})),
     op_many("XlaSharding XlaOptimizationBarrier", "nothing", |cx| Ok(cx.inputs.clone())),
+    op("XlaSort", "TOPK_V2", |cx| cx.take().and_then(|[keys]| sort_by(cx, keys, &[keys])).map(|sorted| sorted[0])),
+    op_many("XlaKeyValueSort", "TOPK_V2, GATHER", |cx| cx.take().and_then(|both @ [keys, _]| sort_by(cx, keys, &both))),
 ];
 
 #[derive(Message)]
@@ -126,4 +128,12 @@ fn gather(cx: &mut Cx) -> Result<Value> {
     };
     let sizes = entries(cx, sizes)?;
     cx.gather_general(x, indices, &sizes, &axes)
+}
+
+/// Puts each of `operands` in the order that makes `keys` ascend along the last axis.
+fn sort_by(b: &mut Builder, keys: Value, operands: &[Value]) -> Result<Values> {
+    let axis = rank_from(b, keys, 1)? - 1;
+    let reversed = [b.emit(if b.dtype(keys).is_integer() { !keys } else { -keys })?, b.emit(keys.size(axis))?];
+    let [_, order] = b.apply_n(TopK {}, &reversed)?;
+    operands.iter().map(|&x| b.apply(Gather { axis, batch_dims: axis }, &[x, order])).collect()
 }

@@ -76,7 +76,9 @@ impl Draft<'_> {
             None => self.g.uses(part).is_empty().then_some(part),
         };
         let fits = row(B::UNPACK).accepts(self.dtype) && self.g.splat(self.value(1)) == Some(1.0);
-        self.results.iter().map(without_axis).collect::<Option<_>>().filter(|_| fits)
+        // UNPACK fails on an empty tensor, which any open size may make.
+        let has_elements = self.g.shape(self.value(0)).element_count().is_some_and(|count| count > 0);
+        self.results.iter().map(without_axis).collect::<Option<_>>().filter(|_| fits && has_elements)
     }
 
     pub(super) fn slice(&mut self) -> BuiltinOptions {

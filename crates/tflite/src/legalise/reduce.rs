@@ -17,7 +17,7 @@ pub(super) const RULES: &[Rule] = &[
     rule!(general_normalize: Normalize),
     rule!(general_lrn: Lrn),
     rule!(one_segment_id: SegmentReduce),
-    rule!(segments_of_int64: SegmentReduce),
+    rule!(general_segments: SegmentReduce),
     rule!(one_scattered_element: ScatterNd),
     rule!(general_non_zero: NonZero),
 ];
@@ -133,14 +133,17 @@ fn one_segment_id(g: &Graph, root: Value) -> Option<Edit> {
 }
 
 /// A sum is a scatter. Any other reduction runs over all slices for each segment, with those of the others masked.
-fn segments_of_int64(g: &Graph, root: Value) -> Option<Edit> {
+fn general_segments(g: &Graph, root: Value) -> Option<Edit> {
     let (&SegmentReduce { reduction }, [x, ids, count]) = g.def::<SegmentReduce>(root)?;
-    require!(g.dtype(x) == DType::I64);
+    // The builtin's result is dynamic unless its ids are constant, which keeps XNNPACK from the whole model.
+    let stays_static =
+        reduction == Reduction::Sum && g.sizes(root).is_some() && g.rank(ids).is_some() && !g.is_const(ids);
+    require!(g.dtype(x) == DType::I64 || stays_static);
     replace(move |b| {
         let rest = b.size_exprs(x)?.split_off(b.known_rank(ids)?);
         let ids = b.reshape(ids, [-1, 1])?;
         let rows = b.reshape(x, [ids.size(0), product(&rest)])?;
-        let neutral = neutral(b, reduction, DType::I64)?;
+        let neutral = neutral(b, reduction, b.dtype(x))?;
         let reduced = if reduction == Reduction::Sum {
             // A dropped slice goes to a spare row.
             let operands = [b.emit(ids.less(0).select(count, ids))?, rows, b.vector([count + 1, product(&rest)])?];

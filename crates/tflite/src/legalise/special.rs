@@ -42,11 +42,6 @@ fn expand_special_function(g: &Graph, root: Value) -> Option<Edit> {
     replace(move |b| formula(b, x).and_then(|y| b.emit(y)))
 }
 
-fn polynomial(x: Value, coefficients: &[f64]) -> Expr {
-    let terms = coefficients.iter().rev().map(|&coefficient| Expr::from(coefficient));
-    terms.reduce(|sum, coefficient| x * sum + coefficient).unwrap_or(Expr::Float(0.0))
-}
-
 /// `1 - x²`, without cancellation near ±1.
 fn one_minus_square(x: Value) -> Expr {
     (1.0 - x) * (x + 1.0)
@@ -65,7 +60,7 @@ fn softplus(b: &mut Builder, x: Value) -> Result<Expr> {
     let e = b.emit((-x.abs()).exp())?;
     let s = b.emit(e / (e + 2.0))?;
     let square = b.emit(s.square())?;
-    Ok(x.clamped(0.0, f64::INFINITY) + s * polynomial(square, SERIES))
+    Ok(x.clamped(0.0, f64::INFINITY) + s * square.polynomial(SERIES))
 }
 
 /// `2 sinh(x / 2)` and `2 cosh(x / 2)`, whose products overflow no sooner than the answer does.
@@ -91,7 +86,7 @@ fn acosh(b: &mut Builder, x: Value) -> Result<Expr> {
 
 fn atanh(b: &mut Builder, x: Value) -> Result<Expr> {
     let square = b.emit(x.square())?;
-    let series = x * polynomial(square, &[1.0, 1.0 / 3.0, 1.0 / 5.0]);
+    let series = x * square.polynomial(&[1.0, 1.0 / 3.0, 1.0 / 5.0]);
     Ok(square.less(1.0 / 64.0).select(series, ((x + 1.0).log() - (1.0 - x).log()) * 0.5))
 }
 
@@ -100,7 +95,7 @@ fn erf(b: &mut Builder, x: Value) -> Result<Expr> {
     const SERIES: &[f64] =
         &[1.12837927, 0.102769056, -1.91830441e-4, -6.19785149e-4, 8.76375708e-5, -5.66852366e-6, 1.41855373e-7];
     let square = b.emit(x.square())?;
-    Ok((x * polynomial(square, SERIES)).tanh())
+    Ok((x * square.polynomial(SERIES)).tanh())
 }
 
 fn erfc(b: &mut Builder, x: Value) -> Result<Expr> {
@@ -108,7 +103,7 @@ fn erfc(b: &mut Builder, x: Value) -> Result<Expr> {
     const SERIES: &[f64] =
         &[0.563650026, 1.43543447, 2.76511157, 11.6526514, -17.9684092, 120.705488, -178.242871, 78.1478646];
     let t = b.emit(1.0 / (x.abs() + 2.5))?;
-    let tail = b.emit(t * polynomial(t, SERIES) * (-x.square()).exp())?;
+    let tail = b.emit(t * t.polynomial(SERIES) * (-x.square()).exp())?;
     Ok(x.less(0.0).select(2.0 - tail, tail))
 }
 
@@ -131,7 +126,7 @@ fn erfinv(b: &mut Builder, x: Value) -> Result<Expr> {
     let room = b.emit(one_minus_square(x))?;
     let s = b.emit((5.0 - room.log()).sqrt())?;
     let t = b.emit(9.0 / s - 3.0)?;
-    Ok(x * room.equal(0.0).select(f64::INFINITY, s * polynomial(t, SERIES)))
+    Ok(x * room.equal(0.0).select(f64::INFINITY, s * t.polynomial(SERIES)))
 }
 
 /// What the gamma functions' reflection formulas need of `x`.
@@ -160,7 +155,7 @@ fn lgamma(b: &mut Builder, x: Value) -> Result<Expr> {
         &[0.577215773, -0.245252883, 0.0328071874, -5.7623849e-4, -3.17280553e-5, 2.29995654e-5, -1.56572112e-5];
     let Reflection { is_reflected, argument: y, is_integer, angle } = reflect(b, x)?;
     let log = b.emit(y.log())?;
-    let near_roots = (y - 1.0) * (y - 2.0) * polynomial(log, SERIES);
+    let near_roots = (y - 1.0) * (y - 2.0) * log.polynomial(SERIES);
     let correction = (1.0 / 12.0 - (1.0 / 360.0) / y.square()) / y;
     let stirling = (y - 0.5) * (log - 1.0) + (correction + ((2.0 * PI).ln() - 1.0) / 2.0);
     let direct = b.emit(y.less(5.0).select(near_roots, stirling))?;
@@ -174,7 +169,7 @@ fn digamma(b: &mut Builder, x: Value) -> Result<Expr> {
     let Reflection { is_reflected, argument: y, is_integer, angle } = reflect(b, x)?;
     let shifted = b.emit(y + 0.5)?;
     let t = b.emit(1.0 / shifted)?;
-    let direct = b.emit(shifted.log() + (t.square() * polynomial(t, SERIES) - 1.0 / y))?;
+    let direct = b.emit(shifted.maximum(y).log() + (t.square() * t.polynomial(SERIES) - 1.0 / y))?;
     let reflected = (is_integer & x.less(0.0)).select(f64::NAN, direct - angle.cos() * PI / angle.sin());
     Ok(is_reflected.select(reflected, direct))
 }
