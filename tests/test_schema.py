@@ -8,7 +8,15 @@ import pytest
 from ai_edge_litert import schema_py_generated as litert
 
 SCHEMA = Path(__file__).parents[1] / "crates/tflite/src/schema"
-WRITERS = {"bool": "Bool", "i8": "Int8", "i32": "Int32", "u32": "Uint32", "i64": "Int64", "u64": "Uint64", "f32": "Float32"}
+WRITERS = {
+    "bool": "Bool",
+    "i8": "Int8",
+    "i32": "Int32",
+    "u32": "Uint32",
+    "i64": "Int64",
+    "u64": "Uint64",
+    "f32": "Float32",
+}
 
 
 def declarations(file, pattern):

@@ -177,13 +177,13 @@ fn elementwise() -> Vec<Row> {
         new(B::COMPLEX_ABS).on(&[C64, C128], v(1, 2, 5)),
         new(B::BUCKETIZE).on(&[F32, F64, I32, I64], v(1, 2, 8)),
         // The version of a cast is the higher of those of its two types.
-        new(B::CAST).on(&[F32, I16, I32, I64, U8, Bool, C64], v(1, 1, 5)).on(&[U32], v(2, 2, 7)).on(&[I8], v(3, 2, 8))
+        new(B::CAST).on(&[F32, I16, I32, I64, U8, Bool], v(1, 1, 5)).on(&[U32], v(2, 2, 7)).on(&[I8], v(3, 2, 8))
             .on(&[U16], v(4, 2, 9)).on(&[F16, F64], v(5, 2, 12)).on(&[BF16], v(7, 2, 17)),
         new(B::BITCAST).on(FIXED_SIZE, v(1, 2, 13)),
 
         new(B::ADD).rank(6).on(F32_I32, v(1, 1, 5)).on(&[I64], v(4, 2, 6)),
         new(B::SUB).rank(6).on(F32_I32, v(1, 1, 6)).on(&[I64], v(4, 2, 4)).with(Rank(5), v(3, 2, 3)).with(Rank(6), v(3, 2, 3)),
-        new(B::MUL).rank(6).on(F32_I32, v(1, 1, 5)).on(&[I64], v(5, 2, 6)).on(&[C64], v(6, 2, 11)),
+        new(B::MUL).rank(6).on(F32_I32, v(1, 1, 5)).on(&[I64], v(5, 2, 6)),
         new(B::DIV).rank(5).on(F32_I32, v(1, 1, 6)).with(Rank(5), v(2, 2, 3)),
         // The float kernel fails on a zero divisor, and floors a quotient that it has not rounded to float32.
         new(B::FLOOR_DIV).rank(4).on(&[I32], v(1, 1, 14)),
@@ -221,7 +221,7 @@ fn layout() -> Vec<Row> {
         new(B::TRANSPOSE).rank(6).on(PLAIN, v(1, 1, 6)).on(&[I8], v(2, 1, 14)).on(&[Bool], v(3, 1, 15)).on(&[I16], v(5, 2, 4))
             .with(Rank(5), v(4, 2, 3)).with(Rank(6), v(6, 2, 12)),
         new(B::FILL).on(WIDE, v(1, 1, 13)).on(&[Bool, Str], v(2, 2, 3)).on(&[I8, I16], v(3, 2, 5)),
-        new(B::BROADCAST_TO).rank(8).on(&[F32, I32, I64, U8, U32, Bool, C64], v(2, 2, 5)).on(&[I8, I16], v(3, 2, 5)),
+        new(B::BROADCAST_TO).rank(8).on(&[F32, I32, I64, U8, U32, Bool], v(2, 2, 5)).on(&[I8, I16], v(3, 2, 5)),
         new(B::BROADCAST_ARGS).on(&[I32, I64], v(1, 2, 6)),
         new(B::TILE).on(&[F32, I32, I64, U8, Bool], v(1, 1, 11)).on(&[Str], v(2, 2, 2)).on(&[I8], v(3, 2, 8)),
         new(B::CONCATENATION).on(&[F32, I32, I64, U8, Bool], v(1, 1, 5)).on(&[I8], v(2, 1, 14)).on(&[I16], v(3, 2, 3))

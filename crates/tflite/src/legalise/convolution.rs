@@ -166,14 +166,11 @@ fn dilated_conv_transpose(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
-/// Makes the result with its padding, and cuts that off. LiteRT 1.2 needs this for SAME padding too, in three
-/// dimensions and where a stride is longer than the window.
+/// Makes the result with its padding, and cuts that off. In three dimensions LiteRT 1.2 misplaces SAME padding too.
 fn padded_conv_transpose(g: &Graph, root: Value) -> Option<Edit> {
     let (conv, [x, w, bias, shape]) = g.def::<ConvTranspose>(root)?;
     let conv = conv.clone();
-    let skips = slides(g, w, conv.layout, &conv.strides, &conv.dilations)
-        .is_ok_and(|all| all.iter().any(|slide| slide.skips()));
-    require!(conv.padding != Padding::Valid && (conv.padding != Padding::Same || skips || conv.strides.len() == 3));
+    require!(conv.padding != Padding::Valid && (conv.padding != Padding::Same || conv.strides.len() == 3));
     let lengths = (1..=conv.strides.len()).map(|axis| g.size(root, axis)).collect_vec();
     replace(move |b| {
         let slides = slides(b, w, conv.layout, &conv.strides, &conv.dilations)?;
@@ -182,19 +179,18 @@ fn padded_conv_transpose(g: &Graph, root: Value) -> Option<Edit> {
         {
             return b.apply(ConvTranspose { padding, ..conv }, &[x, w, bias, shape]);
         }
-        let (mut added, mut begin, mut end) = (exprs![0], exprs![0], exprs![Slice::END]);
-        for (axis, slide) in slides.into_iter().enumerate() {
-            let length = lengths[axis].map_or(b.element(shape, axis + 1)?.into(), Expr::from);
-            let [before, after] = slide.amounts(b, &conv.padding, axis, length.clone());
-            added.push(before.clone() + after);
-            end.push(before.clone() + length);
-            begin.push(before);
-        }
-        let added = b.vector([added, exprs![0]].concat())?;
-        let shape = b.emit(shape + added)?;
-        let padded = b.apply(ConvTranspose { padding: Padding::Valid, ..conv }, &[x, w, bias, shape])?;
-        let steps = vec![1; begin.len() + 1];
-        b.slice(padded, [begin, exprs![0]].concat(), [end, exprs![Slice::END]].concat(), steps)
+        let (whole, begin) = if let Padding::Explicit(amounts) = &conv.padding {
+            let amounts = [&[[0, 0]], &amounts[..], &[[0, 0]]].concat();
+            let added = b.vector(amounts.iter().map(|[before, after]| before + after).collect_vec())?;
+            (b.emit(shape + added)?, b.vector(amounts.iter().map(|amount| amount[0]).collect_vec())?)
+        } else {
+            let reach = |(axis, slide): (usize, &Slide)| (x.size(axis) - 1) * slide.stride + slide.extent();
+            let reached = b.vector([exprs![0], (1..).zip(&slides).map(reach).collect(), exprs![0]].concat())?;
+            let whole = b.emit(shape.maximum(reached))?;
+            (whole, b.emit((whole - shape).floor_div(2))?)
+        };
+        let padded = b.apply(ConvTranspose { padding: Padding::Valid, ..conv }, &[x, w, bias, whole])?;
+        b.dynamic_slice(padded, begin, shape)
     })
 }
 
@@ -202,7 +198,11 @@ fn padded_conv_transpose(g: &Graph, root: Value) -> Option<Edit> {
 fn conv_transpose_as_conv(g: &Graph, root: Value) -> Option<Edit> {
     let (conv, [x, w, bias, shape]) = g.def::<ConvTranspose>(root)?;
     let count = conv.strides.len();
-    require!(g.dtype(x).is_integer() || !(1..=3).contains(&count));
+    // The XNNPACK of LiteRT 1.2 crashes on a result that is shorter than a stride.
+    let is_short = |(axis, &stride)| g.size(root, axis).is_some_and(|size| size < stride);
+    require!(
+        g.dtype(x).is_integer() || !(1..=3).contains(&count) || count < 3 && (1..).zip(&conv.strides).any(is_short)
+    );
     let ConvTranspose { layout, strides, dilations, padding, activation } = conv.clone();
     replace(move |b| {
         let zero = b.zero(b.dtype(x))?;

@@ -90,7 +90,9 @@ impl Pass {
         }
         let is_double = values().any(|dtype| dtype.real() == DType::F64);
         let kind = g.kind(node);
-        let computes = (kind.is_foldable() || matches!(kind, OpKind::Random | OpKind::Multinomial))
+        let is_plain_reshape = kind.is_reshape() && !is_double && !self.computed.contains_key(&g.operands(node)[0]);
+        let computes = !is_plain_reshape
+            && (kind.is_foldable() || matches!(kind, OpKind::Random | OpKind::Multinomial))
             && !matches!(kind, OpKind::Cast | OpKind::Bitcast | OpKind::ShapeOf);
         if let Some((&Cast { to }, [x])) = g.get::<Cast>(node)
             && let Some(&computed) = self.computed.get(&x).filter(|_| to == DType::F32)
