@@ -56,6 +56,7 @@ fn canonical_text_prints_as_it_was_read() {
 
 #[test]
 fn line_ends_and_a_byte_order_mark_change_nothing() {
+    assert_eq!(read("// A comment.\rfunc.func @f() {}").functions().len(), 1);
     for variant in [CANONICAL.replace('\n', "\r\n"), format!("\u{feff}{CANONICAL}"), CANONICAL.trim_end().into()] {
         assert_eq!(print(&read(&variant), WITH_LOCATIONS), CANONICAL);
     }

@@ -12,8 +12,10 @@ use crate::syntax::Operation;
 /// Reads what follows an operation's name, up to its location, and fills in the generic form.
 pub(crate) type Syntax = for<'a> fn(&mut Parser<'a>, &mut Operation<'a>) -> Result<()>;
 
-/// Each dialect's prefix, with the syntax of each operation name after it.
-const DIALECTS: [(&str, fn(&str) -> Option<Syntax>); 7] = [
+/// A dialect's prefix, with the syntax of each operation name after it.
+type Dialect = (&'static str, fn(&str) -> Option<Syntax>);
+
+const DIALECTS: [Dialect; 7] = [
     ("builtin.", func::builtin_syntax),
     ("func.", func::syntax),
     ("mill.", mill::syntax),

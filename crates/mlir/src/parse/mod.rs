@@ -61,7 +61,7 @@ impl<'a> Parser<'a> {
         self.end = self.offset + length;
         rest = rest.trim_start();
         while rest.starts_with("//") {
-            rest = rest.split_once('\n').map_or("", |(_, next)| next.trim_start());
+            rest = rest.split_once(['\n', '\r']).map_or("", |(_, next)| next.trim_start());
         }
         self.offset = self.text.len() - rest.len();
         token
