@@ -12,7 +12,9 @@ i32, f32 = np.int32, np.float32
 @pytest.mark.parametrize("padding", ["SAME", "VALID"])
 def test_windows(padding):
     def slide(x, w):
-        pooled = [tf.nn.max_pool_with_argmax(x, [3, 2], [2, 1], padding, include_batch_in_index=b) for b in [False, True]]
+        pooled = [
+            tf.nn.max_pool_with_argmax(x, [3, 2], [2, 1], padding, include_batch_in_index=b) for b in [False, True]
+        ]
         return [
             tf.image.extract_patches(x, [1, 2, 3, 1], [1, 2, 1, 1], [1, 3, 2, 1], padding),
             tf.extract_volume_patches(x[..., None], [1, 2, 3, 2, 1], [1, 1, 2, 2, 1], padding),
@@ -113,7 +115,9 @@ def test_soft_suppression_and_given_overlaps():
     check_open(suppress, boxes, scores, f32(0.4), overlaps, also=[[boxes, scores, f32(0), overlaps]])
 
 
-@pytest.mark.parametrize(("box_sets", "pads", "clips", "total"), [(1, False, True, 40), (3, True, False, 40), (3, False, True, 5)])
+@pytest.mark.parametrize(
+    ("box_sets", "pads", "clips", "total"), [(1, False, True, 40), (3, True, False, 40), (3, False, True, 5)]
+)
 def test_combined_suppression(box_sets, pads, clips, total):
     def suppress(boxes, scores):
         return tf.image.combined_non_max_suppression(boxes, scores, 4, total, 0.3, 0.2, pads, clips)

@@ -69,7 +69,10 @@ def test_scatters_keep_infinities_and_booleans():
 
 def test_updates_of_rows_and_slices():
     def update(x, rows):
-        in_place = [op(x=x + at, i=[2, 0], v=rows) for at, op in enumerate([raw.InplaceUpdate, raw.InplaceAdd, raw.InplaceSub], 1)]
+        in_place = [
+            op(x=x + at, i=[2, 0], v=rows)
+            for at, op in enumerate([raw.InplaceUpdate, raw.InplaceAdd, raw.InplaceSub], 1)
+        ]
         bounds = {"begin": [-1, 1], "end": [0, 2], "strides": [-2, 1], "end_mask": 1, "shrink_axis_mask": 2}
         return in_place, raw.TensorStridedSliceUpdate(input=x, value=rows[:, 0], **bounds)
 
@@ -111,6 +114,19 @@ def test_distinct_values():
         return by_axis, tf.unique_with_counts(x[0]), raw.ListDiff(x=x[0], y=x[1, :1]), raw.ListDiff(x=x[0], y=x[0, :0])
 
     check_open(distinct, integers(0, 2, 6, 3))
+
+
+def test_whole_strings():
+    words = np.array([b"to", b"be", b"or", b"to"])
+    check(lambda x: [tf.unique_with_counts(x), tf.roll(x, 1, 0), raw.ListDiff(x=x, y=[b"be"])], words)
+
+
+def test_values_on_the_edges_of_a_histogram():
+    def count(x, n):
+        spread = [tf.histogram_fixed_width(x, [-1.0, 1.0], bins) for bins in [1, 10, 200]]
+        return spread, tf.histogram_fixed_width(n, [-3, 90], 31), tf.histogram_fixed_width(x, [x[5], x[-6]], 7)
+
+    check(count, f32(np.arange(-101, 102) / 100), np.arange(-101, 102, dtype=i32))
 
 
 def test_ranks_with_ties():
@@ -202,7 +218,13 @@ def test_diagonals_chosen_at_run_time():
     def diagonals(x, k):
         whole = tf.linalg.tensor_diag(x)
         sized = tf.linalg.diag(tf.ensure_shape(x, [None, 4]), k=1, num_rows=4, num_cols=6)
-        return tf.linalg.band_part(x, k, -1), tf.linalg.band_part(x, 0, k), whole, tf.linalg.tensor_diag_part(whole), sized
+        return (
+            tf.linalg.band_part(x, k, -1),
+            tf.linalg.band_part(x, 0, k),
+            whole,
+            tf.linalg.tensor_diag_part(whole),
+            sized,
+        )
 
     check_open(diagonals, integers(1, 9, 3, 4), i32(1), also=[[integers(1, 9, 2, 4), i32(-1)]])
 
@@ -211,7 +233,12 @@ def test_diagonals_chosen_at_run_time():
 def test_linear_algebra(size):
     def solve(x, right):
         positive = tf.matmul(x, x, transpose_b=True) + tf.eye(size)
-        solved = [tf.linalg.inv(x), tf.linalg.inv(x, True), tf.linalg.solve(x, right, True), tf.linalg.cholesky(positive)]
+        solved = [
+            tf.linalg.inv(x),
+            tf.linalg.inv(x, True),
+            tf.linalg.solve(x, right, True),
+            tf.linalg.cholesky(positive),
+        ]
         triangles = [tf.linalg.triangular_solve(positive, right[0], lower, turn) for lower in BOTH for turn in BOTH]
         return solved, triangles, tf.linalg.det(x), tf.linalg.slogdet(x), tf.linalg.lu(x)
 
@@ -230,7 +257,8 @@ def test_orthogonal_factors_and_least_squares(shape):
 
 def test_singular_complex_and_cross():
     check(tf.linalg.det, f32([[0, 1, 2], [0, 3, 4], [0, 5, 7]]))
-    check(lambda x, y: tf.linalg.inv(tf.complex(x, y), adjoint=True), floats(5, 5), floats(5, 5, seed=1))
+    z = floats(5, 5) + np.complex64(1j) * floats(5, 5, seed=1)
+    check(lambda z: [tf.linalg.inv(z, adjoint=True), tf.linalg.det(z), tf.linalg.slogdet(z)], z)
     check_open(tf.linalg.cross, floats(2, 3), floats(2, 3, seed=1))
 
 
@@ -241,7 +269,10 @@ def check_xla(function, *inputs):
 
 def test_xla_products_and_padding():
     dot = xla_data_pb2.DotDimensionNumbers(
-        lhs_contracting_dimensions=[0], rhs_contracting_dimensions=[2], lhs_batch_dimensions=[2], rhs_batch_dimensions=[0]
+        lhs_contracting_dimensions=[0],
+        rhs_contracting_dimensions=[2],
+        lhs_batch_dimensions=[2],
+        rhs_batch_dimensions=[0],
     )
     conv = xla_data_pb2.ConvolutionDimensionNumbers(
         input_feature_dimension=1,

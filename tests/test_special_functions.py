@@ -6,7 +6,9 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from harness import check, convert, floats, frozen, trace
 
-MAGNITUDES = np.concatenate([np.geomspace(1e-30, 1e30, 241), np.linspace(0.01, 12, 600), 1 - np.geomspace(1e-7, 0.1, 40)])
+MAGNITUDES = np.concatenate(
+    [np.geomspace(1e-30, 1e30, 241), np.linspace(0.01, 12, 600), 1 - np.geomspace(1e-7, 0.1, 40)]
+)
 EDGES = [0, 1, 2, 3, 40, 80, 89, 1.0000001, 1.001, np.inf, np.nan]
 ARGUMENTS = np.float32([*MAGNITUDES, *EDGES, *-MAGNITUDES, *np.negative(EDGES)])
 
@@ -73,8 +75,14 @@ def complexes(*shape, seed=0):
 
 
 def test_complex_functions():
-    names = "negative conj square exp expm1 log log1p sqrt rsqrt sin cos tan sinh cosh tanh sigmoid reciprocal abs angle"
-    check(lambda z: [getattr(tf.math, name)(z) for name in names.split()] + [tf.raw_ops.Sign(x=z)], complexes(3, 4), also=[[complexes(1, 4)]])
+    names = (
+        "negative conj square exp expm1 log log1p sqrt rsqrt sin cos tan sinh cosh tanh sigmoid reciprocal abs angle"
+    )
+    check(
+        lambda z: [getattr(tf.math, name)(z) for name in names.split()] + [tf.raw_ops.Sign(x=z)],
+        complexes(3, 4),
+        also=[[complexes(1, 4)]],
+    )
 
 
 def test_complex_arithmetic_broadcasts():

@@ -62,7 +62,9 @@ LAYERS = {
     "response": (lambda x, w: tf.nn.local_response_normalization(x * w, 1, 0.7, 2.0, 0.6), (4,)),
     "argmax": (lambda x, w: tf.nn.max_pool_with_argmax(x * w, 3, 2, "SAME")[0], (4,)),
     "volume_pools": (
-        lambda x, w: [pool(tf.nn.relu(x * w)[..., None], 2, 2, "SAME") for pool in [tf.nn.max_pool3d, tf.nn.avg_pool3d]],
+        lambda x, w: [
+            pool(tf.nn.relu(x * w)[..., None], 2, 2, "SAME") for pool in [tf.nn.max_pool3d, tf.nn.avg_pool3d]
+        ],
         (4,),
     ),
     "batch_norm": (
@@ -86,7 +88,10 @@ def test_layers(name):
 @pytest.mark.parametrize("mode", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str)
 def test_resizing(mode):
     def resize(x):
-        resized = [op(images=x, size=[9, 4], **mode) for op in [raw.ResizeBilinear, raw.ResizeNearestNeighbor, raw.ResizeBicubic]]
+        resized = [
+            op(images=x, size=[9, 4], **mode)
+            for op in [raw.ResizeBilinear, raw.ResizeNearestNeighbor, raw.ResizeBicubic]
+        ]
         return resized, tf.image.resize(x, [3, 8], "lanczos3", antialias=True)
 
     check_open(with_gradients(resize), floats(2, 5, 7, 2))

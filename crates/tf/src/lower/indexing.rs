@@ -21,10 +21,6 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         cx.direct(OneHot { axis })
     }),
     op("Where", "WHERE", |cx| cx.direct(NonZero {})),
-    op_many("Unique", "UNIQUE", |cx| {
-        let [values, positions] = cx.b.apply_n(Unique {}, &cx.inputs)?;
-        Ok([values, cx.cast_to_attr(positions, "out_idx", DType::I32)?].into_iter().collect())
-    }),
     op_many("TopK TopKV2", "TOPK_V2", top_k),
 ];
 

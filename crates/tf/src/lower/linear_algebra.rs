@@ -33,16 +33,15 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         let ([pivots, sign], axis) = (pivots(cx, x)?, cx.known_rank(x)? - 2);
         let product = cx.reduce(Reduction::Prod, pivots, [axis], false)?;
         cx.emit(product * sign)
-    })
-    .limits("real numbers"),
+    }),
     op_many("LogMatrixDeterminant", PIVOTED, |cx| {
         let [x] = cx.take()?;
         let ([pivots, sign], axis) = (pivots(cx, x)?, cx.known_rank(x)? - 2);
         let signs = cx.emit(pivots.sign())?;
         let product = cx.reduce(Reduction::Prod, signs, [axis], false)?;
-        outputs([cx.emit(product * sign)?, sum(cx, pivots.abs().log(), axis)?])
-    })
-    .limits("real numbers"),
+        let log = sum(cx, pivots.abs().log(), axis)?;
+        outputs([cx.emit(product * sign)?, cx.b.cast(log, cx.b.dtype(x))?])
+    }),
     op_many("Lu", PIVOTED, |cx| {
         let [x] = cx.take()?;
         let [factors, order, _] = eliminate(cx, x)?;
@@ -177,6 +176,7 @@ fn cholesky(cx: &mut Cx) -> Result<Value> {
 /// Reflects each column away from its first element, as LAPACK does, and so gives the same signs.
 fn householder(cx: &mut Cx) -> Result<Values> {
     let ([x], is_full, b) = (cx.take()?, cx.flag("full_matrices")?, &mut cx.b);
+    ensure!(!b.dtype(x).is_complex(), "it is supported only for real numbers");
     let ([rows, columns], [height, width], sizes) = (coordinates(b, x)?, matrix_sizes(b, x)?, b.size_exprs(x)?);
     let (axis, count) = (sizes.len() - 2, b.emit(height.clone().minimum(width))?);
     let identity = identity(b, x)?;

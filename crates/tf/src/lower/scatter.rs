@@ -135,11 +135,11 @@ fn roll(cx: &mut Cx) -> Result<Value> {
         let first = b.emit((-shift).floor_mod(size.clone().cast(b.dtype(shift))).cast(DType::I32))?;
         x = match b.splat(first) {
             Some(0.0) => x,
-            Some(_) => {
+            Some(_) if b.dtype(x) != DType::Str => {
                 let parts = [b.slice_axis(x, axis, first, Slice::END, 1)?, b.slice_axis(x, axis, 0, first, 1)?];
                 b.concat(&parts, axis)?
             }
-            None => {
+            _ => {
                 let positions = b.iota(x.size(axis))?;
                 take(b, x, (positions + first).floor_mod(size), axis)?
             }

@@ -11,7 +11,7 @@ const MAX_LINEAR_SEARCH: usize = 32;
 pub(super) const LOWERINGS: &[Lowering] = &[
     op("LowerBound", "SUM of comparisons, or a binary search in WHILE", |cx| search_sorted(cx, Comparison::Lt)),
     op("UpperBound", "SUM of comparisons, or a binary search in WHILE", |cx| search_sorted(cx, Comparison::Le)),
-    op_many("UniqueV2 UniqueWithCounts UniqueWithCountsV2", "UNIQUE, UNSORTED_SEGMENT_SUM", unique)
+    op_many("Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2", "UNIQUE, UNSORTED_SEGMENT_SUM", unique)
         .limits("a constant axis"),
     op_many("ListDiff", "EQUAL, WHERE, GATHER", list_difference),
     op("NthElement", "TOPK_V2", nth_element),
@@ -55,8 +55,8 @@ fn unique(cx: &mut Cx) -> Result<Values> {
     let (([x], rest), dtype) = (cx.take_first()?, cx.attr_or("out_idx", DType::I32)?);
     let axes = rest.first().map(|&axis| cx.const_ints(axis, "axis")).transpose()?.unwrap_or_default();
     let (axis, b) = (cx.axis_of(x, axes.first().copied().unwrap_or(0), 0)?, &mut cx.b);
-    let [values, positions] = if axes.is_empty() || b.known_rank(x)? == 1 {
-        let x = b.with_rank(x, 1)?;
+    let x = if axes.is_empty() { b.with_rank(x, 1)? } else { x };
+    let [values, positions] = if b.known_rank(x)? == 1 && b.dtype(x) != DType::Str {
         b.apply_n(Unique {}, &[x])?
     } else {
         // Each slice stands for the first that equals it.

@@ -1,5 +1,7 @@
 //! Reductions over segments, and counts.
 
+use litemill_ir::Float;
+
 use super::idioms::*;
 use super::prelude::*;
 use super::ragged::row_ids;
@@ -49,7 +51,8 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         };
         count_bins(cx, values, size, weights, rows)
     }),
-    op("HistogramFixedWidth", "arithmetic, UNSORTED_SEGMENT_SUM", histogram),
+    op("HistogramFixedWidth", "BUCKETIZE or arithmetic, SCATTER_ND", histogram)
+        .limits("unless the range is constant, a value within rounding of an edge may fall on its other side"),
 ];
 
 /// What a segment's sum is divided by.
@@ -133,6 +136,10 @@ fn count_bins(cx: &mut Cx, values: Value, size: Value, weights: Value, rows: Opt
 fn histogram(cx: &mut Cx) -> Result<Value> {
     let ([values, range, count], dtype, b) = (cx.take()?, cx.attr_or("dtype", DType::I32)?, &mut cx.b);
     let ([low, high], values, count) = (pair(b, range)?, flatten(b, values)?, int_scalar(b, count)?);
+    if let Some(boundaries) = bin_edges(b, [low, high, count]) {
+        let bins = b.apply(Bucketize { boundaries }, &[values])?;
+        return occurrences(b, bins, count).and_then(|counts| b.cast(counts, dtype));
+    }
     let offsets = values.maximum(low).minimum(high) - low;
     // Scaling before the division keeps whole numbers exact at the edges of their bins.
     let bins = if b.dtype(values).is_integer() {
@@ -143,4 +150,28 @@ fn histogram(cx: &mut Cx) -> Result<Value> {
     let bins = b.emit(bins.cast(DType::I32).minimum(count - 1))?;
     let counts = occurrences(b, bins, count)?;
     b.cast(counts, dtype)
+}
+
+/// The least float32 in each bin but the first, as TensorFlow finds bins in float64. Data often lie on the edges.
+fn bin_edges(b: &Builder, operands: [Value; 3]) -> Option<Vec<Float>> {
+    const MAX_BINS: f64 = 4096.0;
+    const MAX_EXACT_INTEGER: f64 = (1 << 24) as f64;
+    let [Some(low), Some(high), Some(count @ ..=MAX_BINS)] = operands.map(|operand| b.splat(operand)) else {
+        return None;
+    };
+    let dtype = b.dtype(operands[0]);
+    let is_exact = if dtype.is_integer() { high.max(-low) <= MAX_EXACT_INTEGER } else { dtype != DType::F64 };
+    let step = high / count - low / count;
+    let edge = |bin: i32| {
+        let (mut below, mut within) = (low as f32, high as f32);
+        loop {
+            let middle = below.midpoint(within);
+            if middle == below || middle == within {
+                return Float(within.into());
+            }
+            let is_below = (f64::from(middle) - low) / step < f64::from(bin);
+            (below, within) = if is_below { (middle, within) } else { (below, middle) };
+        }
+    };
+    (is_exact && step.is_normal() && step > 0.0).then(|| (1..count as i32).map(edge).collect())
 }

@@ -12,6 +12,7 @@ pub(super) const RULES: &[Rule] = &[
     rule!(pack_complex: Binary),
     rule!(cast_complex: Cast),
     rule!(complex_part_by_part),
+    rule!(product_in_polar_form: Reduce),
     rule!(complex_arithmetic: Unary | Binary | Compare | MatMul),
 ];
 
@@ -122,6 +123,17 @@ fn complex_part_by_part(g: &Graph, root: Value) -> Option<Edit> {
         let (re, im): (Values, Values) = split.collect::<Result<Vec<_>>>()?.into_iter().map(<(_, _)>::from).unzip();
         let (re, im) = (b.apply_many(op.clone(), &re)?, b.apply_many(op, &im)?);
         re.into_iter().zip(im).map(|(re, im)| join(b, re, im)).collect()
+    })
+}
+
+fn product_in_polar_form(g: &Graph, root: Value) -> Option<Edit> {
+    let (reduce, [z]) = g.def::<Reduce>(root)?;
+    require!(g.dtype(z) == DType::C64 && reduce.reduction == Reduction::Prod);
+    let (product, sum) = (reduce.clone(), Reduce { reduction: Reduction::Sum, ..reduce.clone() });
+    replace(move |b| {
+        let size = b.emit(Expr::apply(product, [z.abs()]))?;
+        let angle = b.emit(Expr::apply(sum, [z.imag().atan2(z.real())]))?;
+        join(b, size * angle.cos(), size * angle.sin())
     })
 }
 
