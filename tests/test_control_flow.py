@@ -265,6 +265,35 @@ def test_gradient_through_a_loop():
     check_all(gradient, with_counts(floats(3), 3, 0))
 
 
+def test_gradient_through_lists():
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.scan(lambda a, row: tf.sin(a) * row, x)
+            loss = tf.reduce_sum(y * y)
+        return tape.gradient(loss, x)
+
+    check_all(gradient, [[floats(4, 2)], [floats(2, 2)]])
+
+
+def test_loop_that_only_changes_a_variable(tmp_path):
+    module = tf.Module()
+    module.total = total = tf.Variable(1.0)
+
+    @tf.function(input_signature=[tf.TensorSpec([])], autograph=False)
+    def serve(limit):
+        def double(unused):
+            total.assign(total * 2)
+            return [unused]
+
+        tf.while_loop(lambda _: total < limit, double, [0])
+        return {"total": total + 0}
+
+    tf.saved_model.save(module, tmp_path, serve)
+    converted = convert(tmp_path)
+    assert [converted.call(limit=np.float32(limit))["total"] for limit in (5, 3, 100)] == [8, 8, 128]
+
+
 def test_elements_of_two_ranks_are_refused():
     def mixed(x, n):
         return tf.TensorArray(tf.float32, 2, infer_shape=False).write(0, x).write(1, x[None]).read(n)

@@ -103,6 +103,50 @@ def test_convolutional_lstm(layers):
     check_layer(layers.ConvLSTM2D(2, 3, return_sequences=True), *calls, fused=0)
 
 
+@pytest.mark.parametrize("name", ["LSTM", "GRU"])
+def test_gradient_of_a_layer(tmp_path, name):
+    module = tf.Module()
+    module.layer = layer = getattr(tf_keras.layers, name)(4, return_sequences=True, activation="softsign")
+    layer.build((None, 5, 3))
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 5, 3])], autograph=False)
+    def serve(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            loss = tf.reduce_sum(layer(x) ** 2)
+        return dict(zip(["x", "kernel", "recurrent", "bias"], tape.gradient(loss, [x, *layer.weights]), strict=True))
+
+    tf.saved_model.save(module, tmp_path, serve)
+    converted = convert(tmp_path)
+    for x in (floats(2, 5, 3), floats(3, 5, 3)):
+        got = converted.call(x=x)
+        for key, want in serve(x).items():
+            assert_close(got[key], want.numpy())
+
+
+@pytest.mark.parametrize("masked", [False, True], ids=["whole", "masked"])
+@pytest.mark.parametrize("name", ["LSTM", "GRU"])
+def test_layer_saved_on_a_gpu(monkeypatch, name, masked):
+    layer = getattr(keras.layers, name)(4, return_sequences=True, return_state=True, zero_output_for_mask=True)
+    layer.build((None, None, 3))
+    randomise(layer)
+    calls = [[floats(len(ends), 4, 3), np.arange(4) < np.array(ends)[:, None]] for ends in ([4, 2], [1, 3, 4])]
+
+    def call(x, mask):
+        return layer(x, mask=mask if masked else None)
+
+    with monkeypatch.context() as gpu:
+        gpu.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+        gpu.setattr(tf.sysconfig, "get_build_info", lambda: {"is_cuda_build": True, "is_rocm_build": False})
+        graph, *arguments = frozen(trace(call, *calls))
+    assert "CudnnRNNV3" in {node.op for node in graph.node}
+    converted = convert(graph, *arguments, *FUSE)
+    assert converted.operators[FUSED] == (name == "LSTM" and not masked)
+    for inputs in calls:
+        for got, want in zip(converted.run(*inputs), call(*map(tf.constant, inputs)), strict=True):
+            assert_close(got, want.numpy())
+
+
 def test_lstm_inside_a_loop():
     calls = [[floats(3, 2, 4, 3)], [floats(1, 2, 4, 3)]]
     layer = keras.layers.LSTM(4)

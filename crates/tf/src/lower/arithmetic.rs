@@ -90,7 +90,9 @@ pub(super) const LOWERINGS: &[Lowering] = direct! {
     op("TruncateDiv", "DIV", truncated_division),
     op("AddN AccumulateNV2", "ADD", |cx| {
         let ([first], rest) = cx.take_first()?;
-        rest.into_iter().try_fold(first, |sum, term| cx.emit(sum + term))
+        rest.into_iter().try_fold(first, |sum, term| {
+            if cx.ty(sum).is_tensor() { cx.emit(sum + term) } else { super::lists::add(cx, sum, term) }
+        })
     }),
     op("DivNoNan", "DIV, SELECT_V2", |cx| formula(cx, |_, [x, y]| y.equal(0).select(0, x / y))),
     op("MulNoNan", "MUL, SELECT_V2", |cx| formula(cx, |_, [x, y]| y.equal(0).select(0, x * y))),

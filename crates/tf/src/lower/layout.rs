@@ -34,7 +34,7 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     }),
     op("ZerosLike", "FILL", |cx| {
         let [x] = cx.take()?;
-        cx.zeros_like(x)
+        if cx.ty(x).is_tensor() { cx.zeros_like(x) } else { super::lists::zeros_like(cx, x) }
     }),
     op("OnesLike", "FILL", |cx| {
         let (shape, dtype) = (cx.direct(ShapeOf {})?, cx.dtype(cx.inputs[0]));

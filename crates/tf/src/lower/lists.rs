@@ -86,8 +86,8 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     }),
     op_many("TensorListConcatV2", "RESHAPE, or GATHER_ND if the sizes differ", |cx| {
         let [list, declared, leading] = cx.take()?;
-        let is_uniform = cx.size(list, 0).is_some_and(|size| cx.splat(leading) == Some(size as f64));
-        ensure!(is_uniform || cx.size(leading, 0) == Some(0), "it gives unset elements sizes of their own");
+        let is_even = cx.size(list, 0).is_some_and(|size| cx.splat(leading) == Some(size as f64));
+        ensure!(is_even || cx.size(leading, 0) == Some(0), "it gives unset elements sizes of their own");
         concat(cx, list, declared)
     })
     .limits("no `leading_dims` that differ"),
@@ -103,9 +103,14 @@ pub(super) fn create(cx: &mut Cx, dtype: &str, element_shape: Value, length: Val
 
 /// The shape in the attribute `name`, as the list operators take one.
 pub(super) fn shape_operand(cx: &mut Cx, name: &str) -> Result<Value> {
-    match cx.attr_or(name, Shape::Unranked)?.dims() {
-        Some(dims) => cx.vector(dims.iter().map(|dim| dim.fixed().unwrap_or(-1)).collect_vec()),
-        None => cx.emit(-1),
+    let shape = cx.attr_or(name, Shape::Unranked)?;
+    spelled(cx, &shape)
+}
+
+fn spelled(b: &mut Builder, shape: &Shape) -> Result<Value> {
+    match shape.dims() {
+        Some(dims) => b.vector(dims.iter().map(|dim| dim.fixed().unwrap_or(-1)).collect_vec()),
+        None => b.emit(-1),
     }
 }
 
@@ -119,14 +124,22 @@ fn with_declared(b: &mut Builder, x: Value, leading: usize, declared: Value) -> 
     b.with_shape(x, &declared_shape(b, leading, declared))
 }
 
+fn is_unset(g: &Graph, list: Value) -> bool {
+    matches!(g.ty(list).kind, Kind::List { is_unset: true, .. })
+}
+
+/// Whether all of a list's elements are known to have one shape.
+fn is_uniform(g: &Graph, list: Value) -> bool {
+    g.dims(list).is_some_and(|dims| dims.iter().all(Dim::is_known))
+}
+
 /// `list`, which takes its elements' shape from what a reader `declared` if it has no elements to take it from.
 fn completed(b: &mut Builder, list: Value, declared: Value) -> Result<Value> {
-    let is_unset = matches!(b.ty(list).kind, Kind::List { is_unset: true, .. });
     let Some(Shape::Ranked(dims)) = b.shape(list).unify(&declared_shape(b, 0, declared)) else { return Ok(list) };
-    if !is_unset || b.dims(list) == Some(&dims) || dims.iter().any(|dim| matches!(dim, Dim::Open(_))) {
+    if !is_unset(b, list) || b.dims(list) == Some(&dims) || dims.iter().any(|dim| matches!(dim, Dim::Open(_))) {
         return Ok(list);
     }
-    let element_shape = b.vector(dims.iter().map(|dim| dim.fixed().unwrap_or(-1)).collect_vec())?;
+    let element_shape = spelled(b, &Shape::Ranked(dims))?;
     let length = b.apply(ListLen {}, &[list])?;
     b.apply(ListNew { dtype: b.dtype(list) }, &[element_shape, length])
 }
@@ -193,7 +206,7 @@ pub(super) fn gather(b: &mut Builder, list: Value, indices: Value, declared: Val
     if counts_up(b, indices) && b.dims(indices).and_then(<[Dim]>::first) == b.ty(list).length() {
         return stack(b, list, declared);
     }
-    if b.dims(list).is_some_and(|dims| dims.iter().all(Dim::is_known)) {
+    if is_uniform(b, list) {
         let stacked = stack(b, list, declared)?;
         return b.gather(stacked, indices, 0);
     }
@@ -252,8 +265,55 @@ pub(super) fn split(b: &mut Builder, x: Value, lengths: Value) -> Result<Value> 
     })
 }
 
+/// A list of zeros in the shape of each element, which a gradient starts from.
+pub(super) fn zeros_like(b: &mut Builder, list: Value) -> Result<Value> {
+    let length = b.apply(ListLen {}, &[list])?;
+    if is_unset(b, list) {
+        return Ok(list);
+    }
+    if is_uniform(b, list) {
+        let stacked = b.apply(ListStack {}, &[list])?;
+        let zeros = b.zeros_like(stacked)?;
+        return b.apply(ListFromTensor {}, &[zeros]);
+    }
+    fold(b, length, list, |b, at, zeros| {
+        let element = b.apply(ListGet {}, &[list, at])?;
+        let element = b.zeros_like(element)?;
+        set(b, zeros, at, element, false)
+    })
+}
+
+/// The sums of two lists' elements, where an unset one counts as zero.
+pub(super) fn add(b: &mut Builder, first: Value, second: Value) -> Result<Value> {
+    for [list, other] in [[first, second], [second, first]] {
+        if is_unset(b, other) {
+            return Ok(list);
+        }
+        // The gradient of reading one element.
+        if let Some((_, [rest, index, term])) = b.def::<ListSet>(other)
+            && is_unset(b, rest)
+            && !is_unset(b, list)
+        {
+            let element = b.apply(ListGet {}, &[list, index])?;
+            let sum = b.emit(element + term)?;
+            return set(b, list, index, sum, false);
+        }
+    }
+    ensure!(is_uniform(b, first) && is_uniform(b, second), "it adds lists whose elements may differ in shape");
+    let (first, second) = (b.apply(ListStack {}, &[first])?, b.apply(ListStack {}, &[second])?);
+    let sums = b.emit(first + second)?;
+    b.apply(ListFromTensor {}, &[sums])
+}
+
 /// The shape that the list was declared with, which is all that TensorFlow tells, whatever it holds.
 fn element_shape(cx: &mut Cx) -> Result<Value> {
+    // A gradient only hands the shape on to other lists, for which any true one serves.
+    if cx.origin(cx.node).name().contains("_grad/") {
+        let [list] = cx.take()?;
+        let shape = cx.shape(list).clone();
+        let known = spelled(cx, &shape)?;
+        return cx.cast_to_attr(known, "shape_type", DType::I32);
+    }
     let unknown = || Error::new("the shape that its list was declared with is known only at run time");
     let mut list = *cx.operands(cx.node).first().ok_or_else(unknown)?;
     let declared = loop {

@@ -7,6 +7,7 @@ mod arithmetic;
 mod colour;
 mod context;
 mod control;
+mod cudnn;
 mod diagonals;
 mod distributions;
 mod escape;

@@ -12,6 +12,7 @@ const FAMILIES: &[&[Lowering]] = &[
     arithmetic::LOWERINGS,
     colour::LOWERINGS,
     control::LOWERINGS,
+    cudnn::LOWERINGS,
     diagonals::LOWERINGS,
     distributions::LOWERINGS,
     escape::LOWERINGS,
