@@ -1,4 +1,4 @@
-// RUN: litemill opt %s --split-input-file --control | FileCheck %s
+// RUN: litemill opt %s --split-input-file --control --dce | FileCheck %s
 
 // CHECK-LABEL: @never_runs
 // CHECK-NEXT: return %x

@@ -1,4 +1,4 @@
-// RUN: litemill opt %s --split-input-file --fuse-lstm --project | FileCheck %s
+// RUN: litemill opt %s --split-input-file --lstm --project | FileCheck %s
 
 // CHECK-LABEL: @lstm
 // SIZES: 0 1 5
