@@ -218,3 +218,11 @@ def test_all_illegal_nodes_are_reported_at_once():
         lambda a, b: (tf.concat([a, b], 0, name="joined"), tf.stack([a, b], name="stacked")), [b"a"], [b"b"]
     )
     assert all(word in error for word in ("joined", "stacked", "string", "help:"))
+
+
+@pytest.mark.parametrize("shape", [None, [None] * 4], ids=["unranked", "open"])
+def test_depthwise_convolution_of_an_unknown_number_of_channels(shape):
+    def function(x):
+        return tf.nn.depthwise_conv2d(x, floats(3, 3, 4, 2), [1] * 4, [[0, 0], [2, 1], [0, 1], [0, 0]])
+
+    assert check(function, floats(1, 5, 6, 4), shapes=[shape]).operators["DEPTHWISE_CONV_2D"] == 1

@@ -138,6 +138,10 @@ fn general_convolution(cx: &mut Cx) -> Result<Value> {
 fn depthwise_convolution(cx: &mut Cx) -> Result<Value> {
     let [x, filter] = cx.take()?;
     let filter = cx.with_rank(filter, 4)?;
+    // The merged filter no longer says how many groups there are, so the input's type must.
+    let mut sizes = [None; 4];
+    sizes[if is_channels_first(cx)? { 1 } else { 3 }] = cx.size(filter, 2);
+    let x = cx.with_shape(x, &sizes.into_iter().collect())?;
     let filter = cx.reshape(filter, exprs![filter.size(0), filter.size(1), 1, filter.size(2) * filter.size(3)])?;
     convolve(cx, x, filter, 2)
 }

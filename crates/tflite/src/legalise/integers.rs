@@ -146,7 +146,8 @@ fn power(b: &mut Builder, x: Value, y: Value) -> Result<Value> {
         let is_left = b.emit(carried[2].greater(0))?;
         b.reduce_all(Reduction::Any, is_left)
     };
-    let initial = [b.emit((x + y) * 0 + 1)?, x, b.emit(y.abs())?];
+    let (one, both) = (b.scalar(dtype, 1.0)?, b.emit(x + y)?);
+    let initial = [b.broadcast_like(one, both)?, x, b.emit(y.abs())?];
     let result = b.while_loop(&initial, has_bits_left, step)?[0];
     // Only 1 and -1 have a reciprocal that does not round to zero.
     b.emit(if dtype.is_signed_integer() { (y.less(0) & x.abs().not_equal(1)).select(0, result) } else { result.into() })
