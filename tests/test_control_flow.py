@@ -117,7 +117,9 @@ def test_invariant_work_leaves_the_loop():
     assert max(len(graph.operators) for graph in converted.model.subgraphs[1:]) == 2
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "int8", "uint8", "int16", "int32", "int64", "bool", "complex64"])
+@pytest.mark.parametrize(
+    "dtype", ["float32", "float16", "int8", "uint8", "int16", "int32", "int64", "bool", "complex64"]
+)
 def test_lists_of_each_type(dtype):
     calls = [[integers(0, 3, rows, 2).astype(dtype)] for rows in (3, 1)]
     check_all(lambda x: tf.map_fn(lambda row: row[::-1], x), calls)
@@ -252,7 +254,23 @@ def test_unset_lists_take_the_shape_that_is_asked_for():
         unset = list_ops.tensor_list_reserve(None, 3, tf.float32)
         return x + list_ops.tensor_list_stack(unset, tf.float32, element_shape=[2])
 
+    def element(x):
+        unset = list_ops.tensor_list_reserve(None, 3, tf.float32)
+        return list_ops.tensor_list_get_item(unset, 1, tf.float32, element_shape=tf.shape(x))
+
     check(zeros, floats(3, 2))
+    check_all(element, [[floats(3, 2)], [floats(1, 2)]])
+
+
+def test_lists_keep_their_shape_when_their_writes_never_happen():
+    def unwritten(x):
+        def step(i, array):
+            return tf.cond(i > 0, lambda: array.write(i, x), lambda: array)
+
+        skipped = repeat(1, step, tf.TensorArray(tf.float32, 2))[0]
+        return collect(0, lambda _: x, size=2).stack(), skipped.read(1) + x, tf.map_fn(tf.sin, x[None][:0])
+
+    check(unwritten, floats(3))
 
 
 def test_gradient_through_a_loop():

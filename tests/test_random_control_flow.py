@@ -63,7 +63,9 @@ def program(seed):
 
     def branch(s, x, depth):
         condition = choose([s["n"] > 1, s["n"] % 2 == 0, x[0, 0] > 0])
-        return tf.cond(condition, lambda: block(s, x, depth + 1), lambda: choose([block, lambda *_: s])(s, x, depth + 1))
+        return tf.cond(
+            condition, lambda: block(s, x, depth + 1), lambda: choose([block, lambda *_: s])(s, x, depth + 1)
+        )
 
     def run(x, n):
         options = {"dtype": tf.float32, "clear_after_read": False}

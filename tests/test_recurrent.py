@@ -178,7 +178,9 @@ def test_hand_written_cell_with_coupled_gates_clip_and_projection():
         cell = tf.clip_by_value(forget * state[1] + (1 - forget) * tf.tanh(candidate), -0.5, 0.5)
         return (tf.sigmoid(output) * tf.tanh(cell)) @ projection, cell
 
-    converted = check(lambda x: tf.scan(step, x, (tf.ones([2, 2]), tf.ones([2, 4])))[0], floats(6, 2, 3), arguments=FUSE)
+    converted = check(
+        lambda x: tf.scan(step, x, (tf.ones([2, 2]), tf.ones([2, 4])))[0], floats(6, 2, 3), arguments=FUSE
+    )
     assert converted.operators[FUSED] == 1
 
 

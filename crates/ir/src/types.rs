@@ -141,6 +141,11 @@ impl Type {
         self.kind == Kind::Tensor
     }
 
+    /// Whether it is a list in which no element has been stored.
+    pub fn is_unset_list(&self) -> bool {
+        matches!(self.kind, Kind::List { is_unset: true, .. })
+    }
+
     /// A list's length, if it is a list.
     pub fn length(&self) -> Option<&Dim> {
         if let Kind::List { length, .. } = &self.kind { Some(length) } else { None }

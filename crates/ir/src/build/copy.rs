@@ -82,6 +82,12 @@ pub trait Translate: Sized {
                 let copy = b.foreign(op, operands, &regions, b.general_types(b.results(node)));
                 Ok(b.results(copy).into())
             }
+            (op @ (Op::ListGet(_) | Op::ListStack(_) | Op::ListConcat(_)), _) if b.ty(operands[0]).is_unset_list() => {
+                // The writes that told the elements' shape may have been dropped as never happening.
+                let (results, known) = (b.apply_many(op, operands)?, b.general_types(b.results(node)));
+                b.graph.assume_type(results[0], &known[0]);
+                Ok(results)
+            }
             (op, _) => b.apply_many(op, operands),
         }
     }

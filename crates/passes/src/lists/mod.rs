@@ -9,7 +9,7 @@ mod storage;
 mod trips;
 
 use litemill_ir::ops::*;
-use litemill_ir::{Builder, Error, Graph, LoopPart, Mapping, Node, Region, Result, Translate, Value, Values};
+use litemill_ir::{Builder, Graph, LoopPart, Mapping, Node, Region, Result, Translate, Value, Values};
 use rustc_hash::FxHashMap;
 
 use plan::Plan;
@@ -134,7 +134,7 @@ impl Lowering {
     }
 }
 
-fn one(value: Result<Value, Error>) -> Result<Values> {
+fn one(value: Result<Value>) -> Result<Values> {
     Ok([value?].into_iter().collect())
 }
 

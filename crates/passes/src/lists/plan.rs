@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use litemill_ir::ops::*;
-use litemill_ir::{Dim, Error, Expr, Graph, Mapping, Node, Region, Result, Shape, Value};
+use litemill_ir::{Definition, Dim, Error, Expr, Graph, Mapping, Node, Region, Result, Shape, Value};
 use rustc_hash::FxHashMap;
 
 use super::storage::Layout;
@@ -23,6 +23,8 @@ struct Family {
     sources: Vec<Node>,
     /// The shapes of the elements that are put in.
     stored: Vec<Shape>,
+    /// The shapes that readers expect, which outlive writes that have turned out never to happen.
+    read: Vec<Shape>,
     is_changed: bool,
     may_be_empty: bool,
 }
@@ -38,6 +40,9 @@ impl Plan {
         for &node in &nodes {
             for (&list, &family) in g.results(node).iter().filter_map(|result| families.get_key_value(result)) {
                 facts[family].note(g, node, list, &written);
+            }
+            if let Some(shape) = shape_read(g, node) {
+                facts[families[&g.operands(node)[0]]].read.push(shape);
             }
         }
         let layouts = facts.iter().map(|family| family.layout(g)).collect::<Result<_>>()?;
@@ -101,6 +106,18 @@ fn remapped(formula: &Expr, mapping: &Mapping) -> Expr {
     }
 }
 
+/// The shape of the elements that `node` reads, if it reads any.
+fn shape_read(g: &Graph, node: Node) -> Option<Shape> {
+    let first = match g.kind(node) {
+        OpKind::ListGet => return Some(g.shape(g.results(node)[0]).clone()),
+        OpKind::ListStack => None,
+        OpKind::ListConcat => Some(Dim::Unknown),
+        _ => return None,
+    };
+    let dims = g.dims(g.results(node)[0]);
+    Some(dims.map_or(Shape::Unranked, |dims| first.iter().chain(dims.iter().skip(1)).collect()))
+}
+
 /// The error for a `node` that hands a list to, or gets one from, something that can't be changed to suit.
 fn escape(g: &Graph, node: Node) -> Option<Error> {
     let owner = g.parent(node).and_then(|region| g.owner(region));
@@ -108,8 +125,11 @@ fn escape(g: &Graph, node: Node) -> Option<Error> {
         OpKind::Yield => owner.is_none(),
         kind => matches!(kind, OpKind::Call | OpKind::Composite | OpKind::Foreign),
     };
-    let is_input = |&value: &Value| {
-        is_list(g, value) && g.node_of(value).is_none() && g.region_of(value).and_then(|from| g.owner(from)).is_none()
+    let is_input = |&value: &Value| match g.definition(value) {
+        Definition::Argument(region, _) => {
+            is_list(g, value) && g.owner(region).is_none_or(|owner| g.kind(owner) != OpKind::While)
+        }
+        Definition::Result(..) => false,
     };
     let gives_lists = g.results(node).iter().any(|&result| is_list(g, result));
     (is_outside && (g.takes_lists(node) || gives_lists) || g.operands(node).iter().any(is_input)).then(|| {
@@ -196,13 +216,13 @@ impl Family {
     fn element_shape(&self, g: &Graph) -> Result<Shape> {
         let new = self.sources.iter().filter(|&&source| g.kind(source) == OpKind::ListNew).collect_vec();
         let declared = new.iter().map(|&&source| g.shape(g.results(source)[0])).collect_vec();
-        let ranks = || self.stored.iter().chain(declared.iter().copied()).map(Shape::rank);
-        let is_declared = |new: &&Node| g.rank(g.operands(**new)[0]) != Some(0);
+        let held = if self.stored.is_empty() { &self.read } else { &self.stored };
+        let ranks = || held.iter().chain(declared.iter().copied()).map(Shape::rank);
         let rank = match ranks().flatten().all_equal_value() {
             Ok(rank) => rank,
             Err(None) if new.is_empty() && !self.is_changed => return Ok(Shape::Unranked),
-            // No element can be read from such a list.
-            Err(None) if self.stored.is_empty() && !new.iter().any(is_declared) => 0,
+            // Only the length of such a list matters.
+            Err(None) if held.is_empty() => 0,
             Err(None) => {
                 return Err(Error::new("the rank of a list's elements is unknown").help(
                     "give the `TensorArray` an `element_shape`, or the inputs' shapes with `--shape NAME=1,2,3`",
@@ -225,8 +245,8 @@ impl Family {
                 Ok(size) if size.is_known() && new.len() == self.sources.len() => size,
                 _ if new.iter().any(is_run_time) => Dim::Unknown,
                 _ => {
-                    let stored = self.stored.iter().map(|shape| along(shape, axis));
-                    stored.chain(promised.filter(Dim::is_known)).all_equal_value().unwrap_or(Dim::Unknown)
+                    let sizes = held.iter().map(|shape| along(shape, axis));
+                    sizes.chain(promised.filter(Dim::is_known)).all_equal_value().unwrap_or(Dim::Unknown)
                 }
             }
         };

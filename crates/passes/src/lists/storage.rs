@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use litemill_ir::ops::*;
-use litemill_ir::{Builder, DType, Expr, Result, Shape, Value, exprs};
+use litemill_ir::{Builder, DType, Expr, Result, Shape, Value, ensure, exprs};
 
 /// A list is a buffer with one row for each element, and zeros where none is set.
 pub(super) struct Layout {
@@ -119,6 +119,7 @@ impl Layout {
 
     /// The elements joined along their first axis, and the size of each along it.
     pub fn concat(&self, b: &mut Builder, list: Stored) -> Result<[Value; 2]> {
+        ensure!(self.rank() > 0, "only elements of a known rank, and no scalars, can be concatenated");
         let stacked = self.stack(b, list)?;
         let longest = b.emit(stacked.size(1))?;
         let Some(table) = list.sizes.filter(|_| self.fixed(0).is_none()) else {

@@ -1,7 +1,7 @@
 //! `TensorList` operators, which are what TensorFlow 2's `TensorArray`, `map_fn`, `scan` and recurrent layers use.
 
 use itertools::Itertools;
-use litemill_ir::{Attr, Dim, Error, Graph, Kind, Shape, Translate};
+use litemill_ir::{Attr, Dim, Error, Graph, Shape, Translate};
 
 use super::prelude::*;
 
@@ -124,10 +124,6 @@ fn with_declared(b: &mut Builder, x: Value, leading: usize, declared: Value) -> 
     b.with_shape(x, &declared_shape(b, leading, declared))
 }
 
-fn is_unset(g: &Graph, list: Value) -> bool {
-    matches!(g.ty(list).kind, Kind::List { is_unset: true, .. })
-}
-
 /// Whether all of a list's elements are known to have one shape.
 fn is_uniform(g: &Graph, list: Value) -> bool {
     g.dims(list).is_some_and(|dims| dims.iter().all(Dim::is_known))
@@ -135,11 +131,12 @@ fn is_uniform(g: &Graph, list: Value) -> bool {
 
 /// `list`, which takes its elements' shape from what a reader `declared` if it has no elements to take it from.
 fn completed(b: &mut Builder, list: Value, declared: Value) -> Result<Value> {
-    let Some(Shape::Ranked(dims)) = b.shape(list).unify(&declared_shape(b, 0, declared)) else { return Ok(list) };
-    if !is_unset(b, list) || b.dims(list) == Some(&dims) || dims.iter().any(|dim| matches!(dim, Dim::Open(_))) {
+    let has_symbols = b.dims(list).unwrap_or_default().iter().any(|dim| matches!(dim, Dim::Open(_)));
+    if !b.ty(list).is_unset_list() || b.rank(declared) != Some(1) || is_uniform(b, list) || has_symbols {
         return Ok(list);
     }
-    let element_shape = spelled(b, &Shape::Ranked(dims))?;
+    let own = spelled(b, &b.shape(list).clone())?;
+    let element_shape = b.emit(declared.cast(DType::I32).maximum(own))?;
     let length = b.apply(ListLen {}, &[list])?;
     b.apply(ListNew { dtype: b.dtype(list) }, &[element_shape, length])
 }
@@ -268,7 +265,7 @@ pub(super) fn split(b: &mut Builder, x: Value, lengths: Value) -> Result<Value> 
 /// A list of zeros in the shape of each element, which a gradient starts from.
 pub(super) fn zeros_like(b: &mut Builder, list: Value) -> Result<Value> {
     let length = b.apply(ListLen {}, &[list])?;
-    if is_unset(b, list) {
+    if b.ty(list).is_unset_list() {
         return Ok(list);
     }
     if is_uniform(b, list) {
@@ -286,13 +283,13 @@ pub(super) fn zeros_like(b: &mut Builder, list: Value) -> Result<Value> {
 /// The sums of two lists' elements, where an unset one counts as zero.
 pub(super) fn add(b: &mut Builder, first: Value, second: Value) -> Result<Value> {
     for [list, other] in [[first, second], [second, first]] {
-        if is_unset(b, other) {
+        if b.ty(other).is_unset_list() {
             return Ok(list);
         }
         // The gradient of reading one element.
         if let Some((_, [rest, index, term])) = b.def::<ListSet>(other)
-            && is_unset(b, rest)
-            && !is_unset(b, list)
+            && b.ty(rest).is_unset_list()
+            && !b.ty(list).is_unset_list()
         {
             let element = b.apply(ListGet {}, &[list, index])?;
             let sum = b.emit(element + term)?;
