@@ -25,6 +25,16 @@ def test_windows(padding):
     check_open(slide, np.round(floats(2, 7, 6, 3)), floats(3, 2, 3), also=[[floats(1, 5, 9, 3), floats(2, 2, 3)]])
 
 
+def test_convolutions_fused_with_padding_and_resizing():
+    def convolve(x):
+        common = {"input": x, "filter": floats(3, 3, 2, 4), "strides": [1, 2, 1, 1], "padding": "VALID"}
+        common["paddings"] = [[0, 0], [2, 1], [0, 1], [0, 0]]
+        resized = raw.FusedResizeAndPadConv2D(size=[8, 7], mode="SYMMETRIC", resize_align_corners=True, **common)
+        return resized, raw.FusedPadConv2D(mode="REFLECT", **common)
+
+    check(convolve, floats(1, 5, 4, 2))
+
+
 def test_patches_of_bytes():
     pixels = integers(0, 256, 1, 5, 5, 2, dtype=np.uint8)
     check(lambda x: tf.image.extract_patches(x, [1, 3, 3, 1], [1, 2, 2, 1], [1] * 4, "SAME"), pixels)

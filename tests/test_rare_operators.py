@@ -95,6 +95,11 @@ def test_roll_by_constants_and_by_inputs():
     check_open(roll, floats(4, 3, 5), i64(-4), i32(-1), also=[[floats(2, 0, 1), i64(3), i32(0)]])
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, i64])
+def test_counting_bits(dtype):
+    check_open(lambda x: raw.PopulationCount(x=x), integers(-(2**62), 2**62, 3, 5, dtype=dtype))
+
+
 def test_index_arithmetic():
     def compute(order, dims):
         return tf.math.invert_permutation(order), tf.unravel_index(order * 5, dims), tf.unravel_index(order[0], dims)

@@ -2,6 +2,7 @@
 
 use super::arithmetic::{SELU_ALPHA, SELU_SCALE};
 use super::idioms::*;
+use super::layout::mirror_pad;
 use super::prelude::*;
 use super::slices::strided_slice;
 use super::windows::is_channels_first;
@@ -130,13 +131,11 @@ fn concat_offsets(cx: &mut Cx) -> Result<Values> {
 }
 
 fn mirror_pad_gradient(cx: &mut Cx) -> Result<Value> {
-    let [gradient, amounts] = cx.take()?;
-    let mode = if &*cx.text_or("mode", "")? == "REFLECT" { MirrorMode::Reflect } else { MirrorMode::Symmetric };
-    let b = &mut cx.b;
+    let ([gradient, amounts], pad, b) = (cx.take()?, mirror_pad(cx)?, &mut cx.b);
     let (padded, added) = (b.shape_of(gradient)?, sum(b, amounts.cast(DType::I32), 1)?);
     let sizes = b.emit(padded - added).and_then(|shape| entries(b, shape))?;
     let positions = own_positions(b, &sizes)?;
-    let sources = b.apply(MirrorPad { mode }, &[positions, amounts])?;
+    let sources = b.apply(pad, &[positions, amounts])?;
     add_at(b, gradient, sources, &sizes)
 }
 

@@ -93,11 +93,7 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         cx.apply(Pad {}, &[x, amounts, zero])
     }),
     op("PadV2", "PADV2", |cx| cx.direct(Pad {})),
-    op("MirrorPad", "MIRROR_PAD", |cx| match &*cx.text_or("mode", "")? {
-        "REFLECT" => cx.direct(MirrorPad { mode: MirrorMode::Reflect }),
-        "SYMMETRIC" => cx.direct(MirrorPad { mode: MirrorMode::Symmetric }),
-        other => bail!("there is no mode `{other}`"),
-    }),
+    op("MirrorPad", "MIRROR_PAD", |cx| mirror_pad(cx).and_then(|pad| cx.direct(pad))),
     op("Reverse", "REVERSE_V2", |cx| {
         let [x, flags] = cx.take()?;
         let flags = cx.cast(flags, DType::I32)?;
@@ -136,6 +132,15 @@ fn as_vector(b: &mut Builder, x: Value) -> Result<Value> {
 
 fn seeds(cx: &Cx) -> Result<[i64; 2]> {
     Ok([cx.attr_or("seed", 0)?, cx.attr_or("seed2", 0)?])
+}
+
+/// The padding that the node's `mode` names.
+pub(super) fn mirror_pad(cx: &Cx) -> Result<MirrorPad> {
+    match &*cx.text_or("mode", "")? {
+        "REFLECT" => Ok(MirrorPad { mode: MirrorMode::Reflect }),
+        "SYMMETRIC" => Ok(MirrorPad { mode: MirrorMode::Symmetric }),
+        other => bail!("there is no mode `{other}`"),
+    }
 }
 
 pub(super) fn random(cx: &mut Cx, distribution: Distribution) -> Result<Value> {

@@ -126,8 +126,11 @@ fn area_taps(cx: &mut Cx, axis: Axis) -> Result<Taps> {
     Ok(Taps { pixels, weights: b.emit(((pixels + 1).minimum(ends) - pixels.maximum(starts)).maximum(0) / scale)? })
 }
 
-/// The radius of the filter `name`, and its value at distances within that.
-fn filter_kernel(name: &str) -> Result<(f64, fn(Value, f64) -> Expr)> {
+/// A filter's weight at each distance within a radius.
+type Kernel = fn(Value, f64) -> Expr;
+
+/// The radius and the kernel of the filter `name`.
+fn filter_kernel(name: &str) -> Result<(f64, Kernel)> {
     let lanczos = |x: Value, radius: f64| {
         x.at_most(1e-3).select(1.0, (x * PI).sin() * (x * (PI / radius)).sin() * (radius / (PI * PI)) / x.square())
     };

@@ -25,6 +25,7 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         b.emit(steps.equal(gaps).select(stop, spaced))
     }),
     op_many("CTCGreedyDecoder", "ARG_MAX, CUMSUM, WHERE", greedy_decoder),
+    op("PopulationCount", "BITCAST, GATHER from a table of bytes, SUM", count_bits),
 ];
 
 /// Counts the sorted values that stand in `comparison` to each sought one.
@@ -162,4 +163,13 @@ fn greedy_decoder(cx: &mut Cx) -> Result<Values> {
     let (shape, best) = (b.vector(exprs![logits.size(0), longest])?, b.reduce(Reduction::Max, logits, [2], false)?);
     let cost = sum(b, is_live.select(-best, 0), 1)?;
     outputs([b.pack(&columns, 1)?, b.cast(values, DType::I64)?, b.cast(shape, DType::I64)?, widen(b, cost, 2)?])
+}
+
+fn count_bits(cx: &mut Cx) -> Result<Value> {
+    let ([x], b) = (cx.take()?, &mut cx.b);
+    let table = b.vector((0..=u8::MAX).map(|byte| byte.count_ones() as i32).collect::<Vec<_>>())?;
+    let (bytes, rank) = (b.apply(Bitcast { to: DType::U8 }, &[x])?, b.known_rank(x)?);
+    let counts = take(b, table, bytes.cast(DType::I32), 0)?;
+    let total = b.reduce(Reduction::Sum, counts, rank..b.known_rank(bytes)?, false)?;
+    b.cast(total, DType::U8)
 }

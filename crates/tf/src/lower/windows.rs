@@ -14,6 +14,13 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     op("AvgPool", "AVERAGE_POOL_2D", |cx| pool(cx, PoolFn::Average)),
     op("MaxPool3D", "two MAX_POOL_2D", |cx| pool(cx, PoolFn::Max)),
     op("AvgPool3D", "two AVERAGE_POOL_2D", |cx| pool(cx, PoolFn::Average)),
+    op("FusedPadConv2D", "MIRROR_PAD, CONV_2D", |cx| cx.take().and_then(|operands| padded_convolution(cx, operands))),
+    op("FusedResizeAndPadConv2D", "RESIZE_BILINEAR, MIRROR_PAD, CONV_2D", |cx| {
+        let [x, size, amounts, filter] = cx.take()?;
+        let sampling = if cx.flag("resize_align_corners")? { Sampling::AlignCorners } else { Sampling::Asymmetric };
+        let x = cx.apply(Resize { interpolation: Interpolation::Bilinear, sampling }, &[x, size])?;
+        padded_convolution(cx, [x, amounts, filter])
+    }),
 ];
 
 /// Whether the node's `data_format` puts the channels right after the batch axis.
@@ -121,6 +128,12 @@ fn convolve(cx: &mut Cx, x: Value, filter: Value, spatial_rank: usize) -> Result
 fn convolution(cx: &mut Cx, spatial_rank: usize) -> Result<Value> {
     let [x, filter] = cx.take()?;
     convolve(cx, x, filter, spatial_rank)
+}
+
+fn padded_convolution(cx: &mut Cx, [x, amounts, filter]: [Value; 3]) -> Result<Value> {
+    let pad = super::layout::mirror_pad(cx)?;
+    let x = cx.apply(pad, &[x, amounts])?;
+    convolve(cx, x, filter, 2)
 }
 
 /// `Conv` takes any number of batch axes.
