@@ -30,7 +30,13 @@ def operators(stack, x, *others):
 
 @BOTH
 def test_a_convolution_takes_in_padding_batch_norm_and_relu(layers):
-    stack = [layers.Rescaling(0.5), layers.ZeroPadding2D(), layers.Conv2D(3, 3), layers.BatchNormalization(), layers.ReLU(6.0)]
+    stack = [
+        layers.Rescaling(0.5),
+        layers.ZeroPadding2D(),
+        layers.Conv2D(3, 3),
+        layers.BatchNormalization(),
+        layers.ReLU(6.0),
+    ]
     assert operators(stack, IMAGES, OTHER_IMAGES) == {"CONV_2D": 1}
 
 

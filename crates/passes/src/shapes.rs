@@ -4,7 +4,7 @@ use itertools::Itertools;
 use litemill_ir::ops::*;
 use litemill_ir::{Builder, DType, Dim, Dims, Graph, Node, Region, Result, Shape, Tensor, Value, Values, require};
 
-use crate::matching::with_number;
+use crate::matching::{broadcast_from, with_number};
 use crate::scoped::Scoped;
 
 /// Takes each size that is needed at run time from the earliest tensor that has it, and computes each shape once.
@@ -68,7 +68,9 @@ impl Known {
 
     fn note_sizes(&mut self, g: &Graph, value: Value) {
         let Some(dims) = g.dims(value).filter(|_| g.ty(value).is_tensor()) else { return };
-        if dims.iter().any(|dim| dim.fixed().is_none()) && self.shapes.get(g.shape(value)).is_none() {
+        let is_new = dims.iter().any(|dim| dim.fixed().is_none()) && self.shapes.get(g.shape(value)).is_none();
+        // A broadcast may yet be dropped, unless its shape is asked for.
+        if is_new && broadcast_from(g, value).is_none() {
             self.shapes.first(g.shape(value).clone(), value);
             for (axis, dim) in dims.iter().enumerate().filter(|(_, dim)| dim.fixed().is_none()) {
                 self.sizes.first(dim.clone(), (value, axis));

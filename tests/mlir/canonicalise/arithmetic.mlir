@@ -138,9 +138,10 @@ func.func @integer_division_stays(%x: tensor<?x2xi32>) -> tensor<?x2xi32> {
 // CHECK-LABEL: @small_powers
 // CHECK: [[SQUARE:%.+]] = mill.square(%x)
 // CHECK: [[SQRT:%.+]] = mill.sqrt(%x)
-// CHECK: [[RSQRT:%.+]] = mill.rsqrt(%x)
-// CHECK: [[DIV:%.+]] = mill.div({{%.+}}, %x)
-// CHECK: return [[SQUARE]], [[SQRT]], [[RSQRT]], [[DIV]]
+// CHECK: [[SQRT2:%.+]] = mill.sqrt(%x)
+// CHECK: [[DIV:%.+]] = mill.div({{%.+}}, [[SQRT2]])
+// CHECK: [[DIV2:%.+]] = mill.div({{%.+}}, %x)
+// CHECK: return [[SQUARE]], [[SQRT]], [[DIV]], [[DIV2]]
 func.func @small_powers(%x: tensor<?x2xf32>) -> (tensor<?x2xf32>, tensor<?x2xf32>, tensor<?x2xf32>, tensor<?x2xf32>) {
   %c = mill.const dense<2.0> : tensor<f32>
   %pow = mill.pow(%x, %c)
@@ -202,10 +203,32 @@ func.func @difference_with_another_user(%x: tensor<?x2xf32>, %y: tensor<2xf32>) 
 // -----
 
 // CHECK-LABEL: @reciprocal_root
-// CHECK: [[RSQRT:%.+]] = mill.rsqrt(%x)
+// CHECK: [[SQUARE:%.+]] = mill.square(%x)
+// CHECK: [[REDUCE:%.+]] = mill.reduce([[SQUARE]]) {axes = [1], keep_dims = true, reduction = "mean"}
+// CHECK: [[ADD:%.+]] = mill.add([[REDUCE]], {{%.+}})
+// CHECK: [[RSQRT:%.+]] = mill.rsqrt([[ADD]])
 // CHECK: return [[RSQRT]]
-func.func @reciprocal_root(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
-  %sqrt = mill.sqrt(%x)
+func.func @reciprocal_root(%x: tensor<?x2xf32>) -> tensor<?x1xf32> {
+  %mul = mill.mul(%x, %x)
+  %reduce = mill.reduce(%mul) {reduction = "mean", axes = [1], keep_dims = true}
+  %c = mill.const dense<0.001> : tensor<f32>
+  %add = mill.add(%reduce, %c)
+  %sqrt = mill.sqrt(%add)
+  %c2 = mill.const dense<1.0> : tensor<f32>
+  %div = mill.div(%c2, %sqrt)
+  return %div
+}
+
+// -----
+
+// CHECK-LABEL: @reciprocal_root_of_zero
+// CHECK: [[CLAMP:%.+]] = mill.clamp(%x) {max = 0x7F800000 : f32, min = 0.0}
+// CHECK: [[SQRT:%.+]] = mill.sqrt([[CLAMP]])
+// CHECK: [[DIV:%.+]] = mill.div({{%.+}}, [[SQRT]])
+// CHECK: return [[DIV]]
+func.func @reciprocal_root_of_zero(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
+  %clamp = mill.clamp(%x) {min = 0.0, max = inf}
+  %sqrt = mill.sqrt(%clamp)
   %c = mill.const dense<1.0> : tensor<f32>
   %div = mill.div(%c, %sqrt)
   return %div

@@ -124,6 +124,24 @@ func.func @layer_norm_with_gain(%x: tensor<?x3xf32>) -> tensor<?x3xf32> {
 
 // -----
 
+// CHECK-LABEL: @layer_norm_by_power
+// CHECK: [[NORMALIZE:%.+]] = mill.normalize(%x) {epsilon = 0.001 : f32, kind = "layer"}
+// CHECK: return [[NORMALIZE]]
+func.func @layer_norm_by_power(%x: tensor<?x3xf32>) -> tensor<?x3xf32> {
+  %reduce = mill.reduce(%x) {reduction = "mean", axes = [1], keep_dims = true}
+  %sub = mill.sub(%x, %reduce)
+  %square = mill.square(%sub)
+  %reduce2 = mill.reduce(%square) {reduction = "mean", axes = [1], keep_dims = true}
+  %c = mill.const dense<0.001> : tensor<f32>
+  %add = mill.add(%reduce2, %c)
+  %c2 = mill.const dense<-0.5> : tensor<f32>
+  %pow = mill.pow(%add, %c2)
+  %mul = mill.mul(%sub, %pow)
+  return %mul
+}
+
+// -----
+
 // CHECK-LABEL: @layer_norm_by_division
 // CHECK: [[NORMALIZE:%.+]] = mill.normalize(%x) {epsilon = 0.001 : f32, kind = "layer"}
 // CHECK: return [[NORMALIZE]]

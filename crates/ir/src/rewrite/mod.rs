@@ -24,7 +24,9 @@ pub use driver::{OnFailure, Rewriter};
 use crate::{Builder, Graph, OpKind, Result, Value, Values};
 
 /// Builds, just before the root, the values that replace its results.
-pub struct Edit(Box<dyn FnOnce(&mut Builder) -> Result<Values>>);
+pub struct Edit(Box<Build>);
+
+type Build = dyn FnOnce(&mut Builder) -> Result<Values>;
 
 /// Replaces the root's one result.
 pub fn replace(build: impl FnOnce(&mut Builder) -> Result<Value> + 'static) -> Option<Edit> {

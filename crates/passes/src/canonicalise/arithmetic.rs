@@ -44,7 +44,7 @@ pub fn small_power(g: &Graph, root: Value) -> Option<Edit> {
         3.0 => x.square() * x,
         4.0 => x.square().square(),
         0.5 => x.sqrt(),
-        -0.5 => x.rsqrt(),
+        -0.5 => 1.0 / x.sqrt(),
         -1.0 => 1.0 / x,
         _ => return None,
     };
@@ -66,11 +66,20 @@ pub fn squared_difference(g: &Graph, root: Value) -> Option<Edit> {
     replace(move |b| b.apply(BinaryFn::SquaredDifference, &operands))
 }
 
-/// 1 / sqrt(x)  →  rsqrt(x)
+/// Whether an epsilon keeps `value` above zero.
+fn is_positive(g: &Graph, value: Value) -> bool {
+    let averaged = |sum| g.def::<Reduce>(sum).map_or(sum, |(_, [x])| x);
+    with_number(g, value, BinaryFn::Max).is_some_and(|(_, epsilon)| epsilon > 0.0)
+        || with_number(g, value, BinaryFn::Add)
+            .is_some_and(|(x, epsilon)| epsilon > 0.0 && bounds(g, averaged(x)).0 >= 0.0)
+}
+
+/// 1 / sqrt(x)  →  rsqrt(x), if `x` is positive: XNNPACK's inverse root of zero is NaN, not infinity.
 pub fn reciprocal_root(g: &Graph, root: Value) -> Option<Edit> {
     let [one, square_root] = binary(g, root, BinaryFn::Div)?;
     let x = unary(g, square_root, UnaryFn::Sqrt)?;
-    require!(is_wide_float(g, root) && number_beside(g, one, x)? == 1.0 && !feeds_step_function(g, root));
+    require!(is_wide_float(g, root) && number_beside(g, one, x)? == 1.0 && is_positive(g, x));
+    require!(!feeds_step_function(g, root));
     replace(move |b| b.emit(x.rsqrt()))
 }
 

@@ -22,7 +22,11 @@ fn over_root(g: &Graph, value: Value) -> Option<(Value, Value, Option<Value>)> {
 fn inverse_root(g: &Graph, value: Value) -> Option<(Value, Option<Value>)> {
     let (root, gain) = with_constant(g, value, BinaryFn::Mul).map_or((value, None), |(root, gain)| (root, Some(gain)));
     require!(gain.is_none() || g.has_one_use(root));
-    Some((unary(g, root, UnaryFn::Rsqrt)?, gain))
+    let divided = || {
+        let [one, length] = binary(g, root, BinaryFn::Div)?;
+        unary(g, length, UnaryFn::Sqrt).filter(|_| number_beside(g, one, length) == Some(1.0))
+    };
+    Some((unary(g, root, UnaryFn::Rsqrt).or_else(divided)?, gain))
 }
 
 fn normalize(x: Value, kind: NormKind, epsilon: f64) -> Expr {
@@ -88,7 +92,7 @@ impl LayerNorm {
         let (average, [averaged]) = g.def::<Reduce>(mean)?;
         let (second_average, [squares]) = g.sole_def::<Reduce>(variance)?;
         require!(averaged == x && average == second_average && average.reduction == Reduction::Mean);
-        require!(average.keep_dims && is_wide_float(g, x) && g.has_one_use(spread) && epsilon >= 0.0);
+        require!(average.keep_dims && is_wide_float(g, x) && g.has_one_use(spread) && epsilon > 0.0);
         require!(is_squared_distance(g, squares, x, mean));
 
         let dims = g.dims(x)?;
