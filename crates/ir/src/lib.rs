@@ -17,7 +17,9 @@ mod types;
 mod verify;
 
 pub use attr::{Attr, AttrValue, Attrs, Float, Name};
-pub use build::{Builder, ConvolutionAxes, Copier, Expr, GatherAxes, IntVector, LoopPart, Mapping, Translate};
+pub use build::{
+    Builder, ConvolutionAxes, Copier, Expr, GatherAxes, IntVector, LoopPart, Mapping, Translate, other_axes,
+};
 pub use dim::Dim;
 pub use error::{Diagnostic, Error, Origin, Position, Result, printable};
 pub use graph::{Definition, Function, Graph, Node, Region, Role, Table, Use, Value, Values, Variable};

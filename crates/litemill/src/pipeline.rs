@@ -6,7 +6,7 @@ use crate::manager::PassManager;
 
 /// Takes a graph as it was read to one that can be exported.
 pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    manager.run(graph, &["lower-tf"])?;
+    manager.run(graph, &["lower-stablehlo", "deserialise-xla", "lower-tf"])?;
     optimise(graph, manager)?;
     manager.run(graph, &["legalise", "clean-up", "cse"])
 }

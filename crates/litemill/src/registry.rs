@@ -45,6 +45,15 @@ const fn required(
 /// All passes.
 pub const PASSES: &[Pass] = &[
     required(
+        "lower-stablehlo",
+        "Lowers stablehlo and chlo operators to core ones, and inlines calls",
+        &[],
+        |graph, _| litemill_stablehlo::lower(graph),
+    ),
+    required("deserialise-xla", "Adds the functions that each XlaCallModule holds, for lower-tf", &[], |graph, _| {
+        litemill_stablehlo::deserialise_modules(graph)
+    }),
+    required(
         "lower-tf",
         "Lowers tf operators to core ones, and inlines calls",
         &["allow-flex", "allow-custom-ops"],
@@ -88,7 +97,8 @@ pub const PASSES: &[Pass] = &[
 fn lower_tf(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
     let (allow_flex, allow_custom_ops) = (manager.options.allow_flex, manager.options.allow_custom_ops);
     let kept = manager.kept.iter().cloned().collect();
-    litemill_tf::lower(graph, &litemill_tf::LowerOptions { allow_flex, allow_custom_ops, kept })
+    let lower_module = Some(litemill_stablehlo::lower_module_call as litemill_tf::LowerModule);
+    litemill_tf::lower(graph, &litemill_tf::LowerOptions { allow_flex, allow_custom_ops, kept, lower_module })
 }
 
 fn legalise(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {

@@ -1,10 +1,10 @@
-//! XLA's general forms of products, padding, convolution and gathering, which several formats spell.
+//! XLA's general forms of products, padding and convolution, which several formats spell.
 
 use itertools::Itertools;
 
-use super::{Builder, Expr};
+use super::Builder;
 use crate::ops::*;
-use crate::{DType, Result, Value, ensure};
+use crate::{Result, Value, ensure};
 
 /// Which axes of a convolution's tensors play which part.
 #[derive(Debug, Clone)]
@@ -17,21 +17,8 @@ pub struct ConvolutionAxes {
     pub output: Vec<usize>,
 }
 
-/// Which axes of a gather's tensors play which part.
-#[derive(Debug, Clone)]
-pub struct GatherAxes {
-    /// The axes of the result that run within a slice.
-    pub offset: Vec<usize>,
-    /// The axes of a slice that have size one, and are dropped.
-    pub collapsed: Vec<usize>,
-    /// The operand's axis for each coordinate of an index.
-    pub indexed: Vec<usize>,
-    /// The axis of the indices that holds those coordinates. It may be one past the last.
-    pub index_vector: usize,
-}
-
 /// The axes below `rank` that `named` leaves out. It must not repeat or exceed them.
-fn other_axes(rank: usize, named: &[usize]) -> Result<Vec<usize>> {
+pub fn other_axes(rank: usize, named: &[usize]) -> Result<Vec<usize>> {
     ensure!(
         named.iter().all_unique() && named.iter().all(|&axis| axis < rank),
         "{named:?} are not axes of rank {rank}"
@@ -41,7 +28,7 @@ fn other_axes(rank: usize, named: &[usize]) -> Result<Vec<usize>> {
 
 impl Builder<'_> {
     /// Makes axis `i` of `x` axis `places[i]`.
-    fn put_axes(&mut self, x: Value, places: &[usize]) -> Result<Value> {
+    pub fn put_axes(&mut self, x: Value, places: &[usize]) -> Result<Value> {
         other_axes(places.len(), places)?;
         self.transpose(x, (0..places.len()).sorted_by_key(|&axis| places[axis]))
     }
@@ -102,6 +89,12 @@ impl Builder<'_> {
         dilations: Vec<usize>,
     ) -> Result<Value> {
         let (x, filter) = (self.transpose(x, axes.input)?, self.transpose(filter, axes.filter)?);
+        if spacing.iter().any(|&step| step > 1)
+            && strides.iter().chain(&dilations).all(|&step| step == 1)
+            && let Some(y) = self.as_transposed([x, filter], padding, spacing)
+        {
+            return self.put_axes(y?, &axes.output);
+        }
         let zero = self.zero(self.dtype(x))?;
         let [before, after] =
             [0, 1].map(|side| [0].into_iter().chain(padding.iter().map(|both| both[side])).chain([0]).collect_vec());
@@ -112,44 +105,30 @@ impl Builder<'_> {
         self.put_axes(y, &axes.output)
     }
 
-    /// The slice of `sizes` at each of `indices`, which are clamped so that it fits.
-    pub fn gather_general(&mut self, x: Value, indices: Value, sizes: &[Expr], axes: &GatherAxes) -> Result<Value> {
-        let (rank, depth) = (self.known_rank(x)?, axes.indexed.len());
-        ensure!(sizes.len() == rank, "a slice of {} axes does not fit rank {rank}", sizes.len());
-        let (plain, kept) = (other_axes(rank, &axes.indexed)?, other_axes(rank, &axes.collapsed)?);
-        let lacks_vector = axes.index_vector == self.known_rank(indices)?;
-        let indices = self.expand_dims(indices, lacks_vector.then_some(axes.index_vector))?;
-        let coordinates = self.unpack(indices, axes.index_vector, depth)?;
-        let batch_rank = self.known_rank(indices)?.saturating_sub(1);
-
-        // Each indexed axis adds one of its own to the positions, in which a slice runs.
-        let mut batch = self.size_exprs(indices)?;
-        ensure!(axes.index_vector < batch.len(), "the indices have no axis {}", axes.index_vector);
-        batch.remove(axes.index_vector);
-        let mut positions = self.full(DType::I32, 0.0, batch)?;
-        for (done, (&axis, start)) in axes.indexed.iter().zip(coordinates).enumerate() {
-            let room = (x.size(axis) - sizes[axis].clone()).cast(DType::I64);
-            let start = self.emit(start.cast(DType::I64).minimum(room).maximum(0).cast(DType::I32))?;
-            let (start, steps) =
-                (self.expand_dims(start, batch_rank..=batch_rank + done)?, self.iota(sizes[axis].clone())?);
-            let outer = self.expand_dims(positions, [batch_rank + done])?;
-            positions = self.emit(if done == 0 { start + steps } else { outer * x.size(axis) + start + steps })?;
+    /// A convolution of a spread-out input as the transposed convolution that it is, if it is a plain one.
+    fn as_transposed(
+        &mut self,
+        [x, filter]: [Value; 2],
+        padding: &[[i64; 2]],
+        spacing: &[usize],
+    ) -> Option<Result<Value>> {
+        let (count, window) = (spacing.len(), self.sizes(filter)?);
+        let is_grouped = self.size(x, count + 1)? != *window.get(count)?;
+        crate::require!(self.dtype(x).is_float() && !is_grouped && window.len() == count + 2 && padding.len() == count);
+        let (mut shape, mut amounts) = (vec![x.size(0)], Vec::new());
+        for (axis, (&[before, after], &step)) in padding.iter().zip(spacing).enumerate() {
+            let (reach, step) = (window[axis] as i64 - 1, step as i64);
+            crate::require!(after - reach < step);
+            amounts.push([usize::try_from(reach - before).ok()?, (reach - after).max(0) as usize]);
+            shape.push((x.size(axis + 1) - 1) * step + (1 + before + after - reach));
         }
-        let order = [&axes.indexed[..], &plain].concat();
-        let rows = self.transpose(x, order.clone())?;
-        let row_count = Expr::product(axes.indexed.iter().map(|&axis| x.size(axis)));
-        let rows = self.reshape(
-            rows,
-            [row_count.clone()].into_iter().chain(plain.iter().map(|&axis| x.size(axis))).collect_vec(),
-        )?;
-        let block = [row_count].into_iter().chain(plain.iter().map(|&axis| sizes[axis].clone())).collect_vec();
-        let rows = self.dynamic_slice(rows, vec![0; block.len()], block)?;
-        let slices = self.gather(rows, positions, 0)?;
-
-        let slices =
-            self.put_axes(slices, &(0..batch_rank).chain(order.iter().map(|axis| batch_rank + axis)).collect_vec())?;
-        let slices = self.squeeze(slices, axes.collapsed.iter().map(|axis| batch_rank + axis))?;
-        let batch_places = other_axes(batch_rank + kept.len(), &axes.offset)?;
-        self.put_axes(slices, &[batch_places, axes.offset.clone()].concat())
+        shape.push(window[count + 1].into());
+        let (layout, padding, activation) = (FilterLayout::WindowInOut, Padding::Explicit(amounts), Activation::None);
+        let op = ConvTranspose { layout, strides: spacing.into(), dilations: vec![1; count], padding, activation };
+        let build = || {
+            let operands = [x, self.reverse(filter, 0..count)?, self.zero(self.dtype(x))?, self.vector(shape)?];
+            self.apply(op, &operands)
+        };
+        Some(build())
     }
 }

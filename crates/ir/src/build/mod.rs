@@ -5,6 +5,7 @@ mod copy;
 mod einsum;
 mod expr;
 mod fold;
+mod gather;
 mod general;
 mod layout;
 
@@ -13,7 +14,8 @@ use std::ops::Deref;
 pub use control::LoopPart;
 pub use copy::{Copier, Mapping, Translate};
 pub use expr::Expr;
-pub use general::{ConvolutionAxes, GatherAxes};
+pub use gather::GatherAxes;
+pub use general::{ConvolutionAxes, other_axes};
 pub use layout::IntVector;
 
 use crate::graph::Fact;

@@ -81,6 +81,12 @@ impl Graph {
         Ok(())
     }
 
+    pub fn set_role(&mut self, name: &str, role: Role) -> Result<()> {
+        let position = *self.symbols.positions.get(name).ok_or_else(|| missing("function", name))?;
+        self.symbols.functions[position].role = role;
+        Ok(())
+    }
+
     pub fn retain_functions(&mut self, keep: impl FnMut(&Function) -> bool) {
         let (kept, dropped): (Vec<_>, Vec<_>) = std::mem::take(&mut self.symbols.functions).into_iter().partition(keep);
         for function in dropped {

@@ -76,7 +76,17 @@ pub struct LowerOptions {
     pub allow_custom_ops: bool,
     /// Nodes to keep as they are, because the target turned out to have no kernel for their core form.
     pub kept: FxHashSet<Origin>,
+    /// The way to lower `XlaCallModule`, whose operators are another crate's.
+    pub lower_module: Option<LowerModule>,
 }
+
+/// Lowers an `XlaCallModule` with these attributes and operands. The last argument lowers a call of a function of ours.
+pub type LowerModule = fn(
+    &mut Builder,
+    &litemill_ir::Attrs,
+    &[Value],
+    &mut dyn FnMut(&mut Builder, &Name, &[Value]) -> Result<Values>,
+) -> Result<Values>;
 
 /// Replaces the `tf.*` operators of every entry function, and drops the other functions.
 pub fn lower(graph: &mut Graph, options: &LowerOptions) -> Result<()> {

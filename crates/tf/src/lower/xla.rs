@@ -8,10 +8,15 @@ use super::idioms::*;
 use super::prelude::*;
 
 pub(super) const LOWERINGS: &[Lowering] = &[
+    op_many("XlaCallModule", "the operators of its StableHLO module", |cx| {
+        let Some(lower) = cx.lowerer.options.lower_module else { bail!("there is no way to lower its module") };
+        let attributes = cx.attrs();
+        lower(&mut cx.b, attributes, &cx.inputs, &mut |b, name, arguments| cx.lowerer.call(b, name, arguments))
+    }),
     op("XlaDot XlaDotV2", "FULLY_CONNECTED or BATCH_MATMUL, with TRANSPOSE", dot),
     op("XlaConv XlaConvV2", "PAD and a convolution", convolution)
         .limits("constant strides and padding, one batch group"),
-    op("XlaGather", "GATHER", gather).limits("no batching dimensions"),
+    op("XlaGather", "GATHER", gather),
     op("XlaPad", "PADV2, SLICE", |cx| {
         let [x, value, before, after, between] = cx.take()?;
         let (before, after) = (cx.const_ints(before, "padding")?, cx.const_ints(after, "padding")?);
@@ -77,6 +82,8 @@ struct GatherNumbers {
     index_vector: i64,
     #[prost(int64, repeated, tag = "5")]
     operand_batching: Vec<i64>,
+    #[prost(int64, repeated, tag = "6")]
+    indices_batching: Vec<i64>,
 }
 
 fn dimension_numbers<T: Message + Default>(cx: &Cx) -> Result<T> {
@@ -119,11 +126,11 @@ fn convolution(cx: &mut Cx) -> Result<Value> {
 
 fn gather(cx: &mut Cx) -> Result<Value> {
     let ([x, indices, sizes], n) = (cx.take()?, dimension_numbers::<GatherNumbers>(cx)?);
-    ensure!(n.operand_batching.is_empty(), "batching dimensions are not supported");
     let axes = GatherAxes {
         offset: counts(&n.offset)?,
         collapsed: counts(&n.collapsed)?,
         indexed: counts(&n.start_index_map)?,
+        batching: [counts(&n.operand_batching)?, counts(&n.indices_batching)?],
         index_vector: counts(&[n.index_vector])?[0],
     };
     let sizes = entries(cx, sizes)?;

@@ -1,0 +1,22 @@
+//! Reads StableHLO modules, and lowers their operators to the core ones.
+//!
+//! [`read`] takes text, bytecode or a VHLO artifact, and gives one `Foreign` operator named `stablehlo.*` or `chlo.*`
+//! for each operation, in the form that [`litemill_mlir::stablehlo`] describes. [`lower`] replaces those.
+
+mod call_module;
+mod lower;
+mod signature;
+
+use litemill_ir::{Graph, Result};
+use litemill_source::{Selection, Source};
+
+pub use call_module::{CallBack, deserialise_modules, lower_module_call};
+pub use lower::lower;
+
+/// Reads the module that `source` holds. Each public function that `selection` takes is a signature.
+pub fn read(source: &Source, selection: &Selection) -> Result<Graph> {
+    let mut graph = Graph::new();
+    litemill_mlir::read_into(&mut graph, &source.path.to_string_lossy(), &source.file.bytes(), "")?;
+    signature::select(&mut graph, selection)?;
+    Ok(graph)
+}
