@@ -1,7 +1,7 @@
 //! Branches, loops, variables and tables.
 
 use itertools::Itertools;
-use litemill_ir::{DType, Name, Node, Region, Result, Shape, Tensor, Value, bail};
+use litemill_ir::{DType, Name, Node, Region, Result, Shape, Tensor, Type, Value, bail};
 use rustc_hash::FxHashSet;
 
 use super::body::{Body, tensor_type};
@@ -108,21 +108,42 @@ impl Body<'_, '_> {
         Ok(filled)
     }
 
+    /// The type that `variable` is stored as. XNNPACK would fix the shape of a float one, so it is not shown any
+    /// floats whose shape may change.
+    fn storage_type(&self, variable: &Name) -> Result<Type> {
+        let ty = &self.g.variable(variable)?.ty;
+        let dtype = match ty.dtype {
+            DType::F32 if ty.shape.sizes().is_none() => DType::I32,
+            DType::F16 if ty.shape.sizes().is_none() => DType::I16,
+            dtype => dtype,
+        };
+        Ok(Type { dtype, ..ty.clone() })
+    }
+
     pub(super) fn add_read(&mut self, node: Node, variable: &Name) -> Result<()> {
         let (handle, result) = (self.variable(variable)?, self.g.results(node)[0]);
-        let output = self.define(result)?;
-        if self.g.sizes(result).is_none() {
-            // READ_VARIABLE resizes only an output that has no shape.
-            let tensor = &mut self.subgraph.tensors[output as usize];
-            (tensor.shape, tensor.shape_signature, tensor.has_rank) = (Vec::new(), None, false);
+        let (stored, output) = (self.storage_type(variable)?, self.define(result)?);
+        // READ_VARIABLE resizes only an output that has no shape.
+        let read = match stored.shape.sizes() {
+            Some(_) => output,
+            None => self.new_tensor(&Type::tensor(stored.dtype, Shape::Unranked), "stored")?,
+        };
+        self.emit(B::READ_VARIABLE, stored.dtype, BuiltinOptions::None, vec![handle], vec![read])?;
+        if read != output {
+            self.emit(B::BITCAST, stored.dtype, BuiltinOptions::None, vec![read], vec![output])?;
         }
-        self.emit(B::READ_VARIABLE, self.g.dtype(result), BuiltinOptions::None, vec![handle], vec![output])
+        Ok(())
     }
 
     pub(super) fn add_assign(&mut self, node: Node, variable: &Name) -> Result<()> {
-        let value = self.g.operands(node)[0];
-        let inputs = vec![self.variable(variable)?, self.tensor_of(value)?];
-        self.emit(B::ASSIGN_VARIABLE, self.g.dtype(value), BuiltinOptions::None, inputs, vec![])
+        let (value, stored) = (self.g.operands(node)[0], self.storage_type(variable)?);
+        let (handle, mut tensor) = (self.variable(variable)?, self.tensor_of(value)?);
+        if stored.dtype != self.g.dtype(value) {
+            let bits = self.new_tensor(&stored, "stored")?;
+            self.emit(B::BITCAST, stored.dtype, BuiltinOptions::None, vec![tensor], vec![bits])?;
+            tensor = bits;
+        }
+        self.emit(B::ASSIGN_VARIABLE, stored.dtype, BuiltinOptions::None, vec![handle, tensor], vec![])
     }
 
     pub(super) fn add_find(&mut self, node: Node, table: &Name) -> Result<()> {
@@ -164,6 +185,7 @@ impl Body<'_, '_> {
 
     fn initialise_variable(&mut self, name: &Name) -> Result<()> {
         let Some(initial) = &self.g.variable(name)?.initial else { return Ok(()) };
+        let initial = &initial.reinterpreted(self.storage_type(name)?.dtype, initial.shape())?;
         let inputs = vec![self.variable(name)?, self.constant(initial)?];
         self.emit(B::ASSIGN_VARIABLE, initial.dtype(), BuiltinOptions::None, inputs, vec![])
     }
