@@ -4,7 +4,21 @@ import argparse
 import time
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
+
+
+def quantize(converter: tf.lite.TFLiteConverter, mode: str, calibration: Path | None) -> None:
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    if mode == "float16":
+        converter.target_spec.supported_types = [tf.float16]
+    if mode == "int16x8":
+        wide = tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+        converter.target_spec.supported_ops = [wide, tf.lite.OpsSet.TFLITE_BUILTINS]
+    if calibration:
+        arrays = dict(np.load(calibration))
+        count = len(next(iter(arrays.values())))
+        converter.representative_dataset = lambda: ({name: x[at : at + 1] for name, x in arrays.items()} for at in range(count))
 
 
 def main() -> None:
@@ -13,6 +27,8 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--inputs", default="")
     parser.add_argument("--outputs", default="")
+    parser.add_argument("--quantize", choices=["float16", "dynamic", "int8", "int16x8"])
+    parser.add_argument("--calibration", type=Path)
     options = parser.parse_args()
     # Touching them loads the modules that TensorFlow imports lazily, which should not be timed either.
     from_saved_model = tf.lite.TFLiteConverter.from_saved_model
@@ -23,6 +39,8 @@ def main() -> None:
         converter = from_saved_model(str(options.model))
     else:
         converter = from_frozen_graph(str(options.model), options.inputs.split(","), options.outputs.split(","))
+    if options.quantize:
+        quantize(converter, options.quantize, options.calibration)
     options.output.write_bytes(converter.convert())
     print(time.perf_counter() - began)
 

@@ -13,6 +13,7 @@ const EXAMPLES: &str = "\
 Examples:
   litemill convert my_model
   litemill convert my_model -o model.tflite --signature serving_default --shape image=1,224,224,3
+  litemill convert my_model --quantize int8 --calibration samples.npz
   litemill convert frozen.pb --inputs image --outputs boxes,scores";
 
 /// Convert a model to a .tflite file
@@ -26,12 +27,12 @@ pub struct Convert {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    #[command(flatten)]
-    options: Options,
-
     /// Print how long each step took
     #[arg(long)]
     timing: bool,
+
+    #[command(flatten)]
+    options: Options,
 }
 
 impl Convert {

@@ -53,6 +53,9 @@ impl Progress {
             Event::Written { done, total } => {
                 self.spinner.set_message(format!("write: {} of {}", DecimalBytes(done), DecimalBytes(total)));
             }
+            Event::Calibrated { done, total } => {
+                self.spinner.set_message(format!("quantize: sample {done} of {total}"))
+            }
             Event::Finished { .. } => {}
         }
     }

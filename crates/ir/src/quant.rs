@@ -14,6 +14,10 @@ pub use litemill_kernels::{Granularity, Quantization, Rounding, Storage};
 use crate::ops::{Dequantize, Quantize};
 use crate::{Attr, AttrValue, Attrs, Builder, Graph, Result, Tensor, Value};
 
+/// The name of a `Composite` that rounds its one operand to a grid in float arithmetic, as models do in training. Its
+/// attribute `grid` is the [`Quantization`] that does the same, if there is one.
+pub const FAKE_QUANT: &str = "litemill.fake_quant";
+
 /// How an integer kernel ties the scales and zero points of its operands and results.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Scales {

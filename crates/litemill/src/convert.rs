@@ -33,16 +33,22 @@ pub fn convert_to_file(model: impl AsRef<Path>, output: impl AsRef<Path>, option
 pub struct Converter<'a> {
     options: &'a Options,
     observer: Observer<'a>,
+    is_interrupted: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl<'a> Converter<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { options, observer: &|_| {} }
+        Self { options, observer: &|_| {}, is_interrupted: &|| false }
     }
 
     /// Tells `observer` of each step, from any thread.
     pub fn observed_by(self, observer: &'a (dyn Fn(Event) + Sync)) -> Self {
         Self { observer, ..self }
+    }
+
+    /// Asks `is_interrupted` between calibration samples, on the calling thread, and fails as soon as it says so.
+    pub fn interrupted_by(self, is_interrupted: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { is_interrupted, ..self }
     }
 
     /// See [`convert`].
@@ -60,7 +66,8 @@ impl<'a> Converter<'a> {
     }
 
     fn run<T>(&self, model: &Path, write: impl Fn(&Plan) -> Result<T>) -> Result<(T, Summary)> {
-        let mut manager = PassManager::new(self.options, self.observer)?;
+        let mut manager =
+            PassManager { is_interrupted: self.is_interrupted, ..PassManager::new(self.options, self.observer)? };
         let step = manager.start("read");
         let Model { graph, check, left_out, .. } = &mut read(model, self.options)?;
         step.finish(graph);
@@ -90,7 +97,7 @@ fn compile_and_write<T>(
                 let step = manager.start("write");
                 let written = write(&plan)?;
                 step.finish(&graph);
-                return Ok((written, Summary::new(&graph, &plan)));
+                return Ok((written, Summary { quantization: manager.report.take(), ..Summary::new(&graph, &plan) }));
             }
             Err(error) => keep_failed_nodes(manager, error)?,
         }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use litemill_ir::{Graph, Origin, Result, ensure};
+use litemill_quantize::{Report, Settings};
 
 use crate::{Options, Pass};
 
@@ -13,6 +14,8 @@ pub enum Event<'a> {
     Started(&'a str),
     /// A step has ended, and left this graph. A pass that runs other passes ends after them.
     Finished { step: &'a str, took: Duration, graph: &'a Graph },
+    /// So many calibration samples have been run. Each measurement runs some of them again.
+    Calibrated { done: usize, total: usize },
     /// So many bytes of the file have been written.
     Written { done: u64, total: u64 },
 }
@@ -26,12 +29,24 @@ pub(crate) struct PassManager<'a> {
     /// Whether to check the graph after each pass.
     pub verifies: bool,
     pub observer: Observer<'a>,
+    pub is_interrupted: &'a (dyn Fn() -> bool + Sync),
+    pub quantization: Option<Settings>,
+    /// What quantizing measured.
+    pub report: Option<Report>,
 }
 
 impl<'a> PassManager<'a> {
     pub fn new(options: &Options, observer: Observer<'a>) -> Result<Self> {
         options.check()?;
-        Ok(Self { options: options.clone(), kept: Vec::new(), verifies: cfg!(debug_assertions), observer })
+        Ok(Self {
+            options: options.clone(),
+            kept: Vec::new(),
+            verifies: cfg!(debug_assertions),
+            observer,
+            is_interrupted: &|| false,
+            quantization: options.quantization.settings()?,
+            report: None,
+        })
     }
 
     /// Runs the passes with these names, in order.

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use litemill_ir::{Error, Result, bail};
 
+use crate::QuantizeOptions;
 use crate::registry::rule_names;
 
 /// Settings for a conversion. The default converts all of a model, as it is.
@@ -49,6 +50,9 @@ pub struct Options {
     /// Turn an optimisation off, such as `scale-into-dense`
     #[cfg_attr(feature = "clap", arg(long = "disable-rule", value_name = "NAME", value_delimiter = ',', value_parser = known_rule))]
     pub disabled_rules: Vec<String>,
+
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub quantization: QuantizeOptions,
 }
 
 impl Options {

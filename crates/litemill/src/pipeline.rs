@@ -7,8 +7,9 @@ use crate::manager::PassManager;
 /// Takes a graph as it was read to one that can be exported.
 pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
     manager.run(graph, &["lower-stablehlo", "deserialise-xla", "lower-tf"])?;
+    manager.run(graph, &["trained-ranges"])?;
     optimise(graph, manager)?;
-    manager.run(graph, &["legalise", "clean-up", "cse"])
+    manager.run(graph, &["legalise", "clean-up", "cse", "quantize"])
 }
 
 /// Improves a graph of core operators, without regard to the runtime's limits.

@@ -85,6 +85,17 @@ pub const PASSES: &[Pass] = &[
         Ok(())
     }),
     required("legalise", "Rewrites what LiteRT has no kernel for", &["demote-float64"], legalise),
+    optional(
+        "trained-ranges",
+        "Turns a trained model's fake quantization into real one",
+        litemill_quantize::trained::claim,
+    ),
+    required(
+        "quantize",
+        "Quantizes a legal graph, by its trained ranges and as the options say",
+        &[],
+        crate::quantize::quantize,
+    ),
     required(
         "optimise",
         "Runs all that `convert` does between lowering and legalising",

@@ -6,10 +6,11 @@ use std::fmt;
 
 use itertools::Itertools;
 use litemill_ir::{DType, Dim, Graph, Name, Role, Value, printable};
+use litemill_quantize::Report;
 use litemill_tflite::Plan;
 
 /// The signatures, operators and size of a converted file. It prints as a few lines.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Summary {
     /// The first is the file's default one.
     pub signatures: Vec<Signature>,
@@ -20,6 +21,8 @@ pub struct Summary {
     pub bytes: u64,
     /// The oldest TensorFlow Lite release that has every operator version in the file.
     pub min_runtime_version: String,
+    /// The error that quantizing caused, if there was calibration data to measure it on.
+    pub quantization: Option<Report>,
 }
 
 /// An entry point, with its inputs and outputs in the file's order.
@@ -62,6 +65,7 @@ impl Summary {
             operators: plan.operator_counts().clone(),
             bytes: plan.size(),
             min_runtime_version: plan.min_runtime_version().to_string(),
+            quantization: None,
         }
     }
 }
@@ -88,6 +92,6 @@ impl fmt::Display for Summary {
         for (at, (name, count)) in commonest_first.enumerate() {
             write!(f, "{} {count} {}", if at == 0 { ":" } else { "," }, printable(name))?;
         }
-        Ok(())
+        self.quantization.iter().try_for_each(|report| write!(f, "\n{report}"))
     }
 }

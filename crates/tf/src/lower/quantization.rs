@@ -1,5 +1,8 @@
 //! Simulated quantization, and TensorFlow's own quantized types, as float arithmetic that rounds as TensorFlow does.
 
+use litemill_ir::quant::{FAKE_QUANT, Quantization, Storage};
+use litemill_ir::{AttrValue, Attrs};
+
 use super::idioms::*;
 use super::prelude::*;
 
@@ -55,10 +58,37 @@ impl Grid {
 fn fake_quantize(cx: &mut Cx) -> Result<Value> {
     let ([x], bounds) = cx.take_first()?;
     let Grid { low, high, step, steps_per_unit, .. } = Grid::of(cx, &bounds)?;
-    let offsets = x.minimum(high).maximum(low) - low;
-    let levels = if bounds.is_empty() { offsets * steps_per_unit } else { offsets / step };
-    let zero = (0.5 - low * steps_per_unit).floor();
-    cx.emit((levels - zero + 0.5).floor() * step)
+    marked(cx, x, Some([low, high, step]), |x| {
+        let offsets = x.minimum(high).maximum(low) - low;
+        let levels = if bounds.is_empty() { offsets * steps_per_unit } else { offsets / step };
+        let zero = (0.5 - low * steps_per_unit).floor();
+        (levels - zero + 0.5).floor() * step
+    })
+}
+
+/// `rounded(x)`, marked so that the quantizer can take it over. `levels` are the lowest, the highest and their step.
+fn marked(b: &mut Builder, x: Value, levels: Option<[Value; 3]>, rounded: impl FnOnce(Value) -> Expr) -> Result<Value> {
+    // Later lowerings may need the value of a small constant, and only matrices and filters are weights.
+    if b.dtype(x) != DType::F32 || b.is_const(x) && b.rank(x) < Some(2) {
+        return b.emit(rounded(x));
+    }
+    let grid = levels.and_then(|levels| integer_grid(b, levels));
+    let attributes: Attrs = grid.map(|grid| ("grid", grid.to_attr())).into_iter().collect();
+    let ty = b.ty(x).clone();
+    let body = b.new_region([ty], |b, arguments| outputs([b.emit(rounded(arguments[0]))?]))?;
+    let node = b.node(Composite { name: FAKE_QUANT.into(), attributes }, &[x], &[body])?;
+    Ok(b.results(node)[0])
+}
+
+/// The grid that has these constant levels, if an integer kernel can use it.
+fn integer_grid(b: &Builder, levels: [Value; 3]) -> Option<Quantization> {
+    let [low, high, step] = levels.map(|level| b.evaluate(level).ok()?.splat());
+    let (below, above) = ((-low? / step?).round(), (high? / step?).round());
+    let storage = [Storage::Int8, Storage::Int16].into_iter().find(|storage| {
+        let (least, greatest) = storage.range();
+        below >= 0.0 && above >= 0.0 && below + above == (greatest - least) as f64
+    })?;
+    Some(Quantization::per_tensor(storage, step? as f32, storage.range().1 - above as i64))
 }
 
 fn fake_quantize_gradient(cx: &mut Cx) -> Result<Values> {
@@ -122,12 +152,13 @@ fn quantize_and_dequantize(cx: &mut Cx) -> Result<Value> {
     let (from_min, from_max) = (b.emit(scale_to_reach(min, first))?, b.emit(scale_to_reach(max, last))?);
     let by_min = b.emit(from_min.less(from_max))?;
     let step = b.emit(by_min.select(min / first, max / last))?;
-    let clamped = match is_given {
-        true => x.minimum(by_min.select(step * last, max)).maximum(by_min.select(min, step * first)),
-        false => x.into(),
-    };
-    let scaled = clamped * from_min.minimum(from_max);
-    b.emit(if rounds_up { (scaled + 0.5).floor() } else { scaled.round() } * step)
+    let (low, high) = (b.emit(by_min.select(min, step * first))?, b.emit(by_min.select(step * last, max))?);
+    marked(b, x, is_given.then_some([low, high, step]), |x| {
+        let clamped = if is_given { x.minimum(high).maximum(low) } else { x.into() };
+        let scaled = clamped * from_min.minimum(from_max);
+        let levels = if rounds_up { (scaled + 0.5).floor() } else { scaled.round() };
+        levels * step
+    })
 }
 
 fn dequantize(cx: &mut Cx) -> Result<Value> {

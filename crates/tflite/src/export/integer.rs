@@ -19,6 +19,7 @@ pub fn integer_kernel(g: &Graph, node: Node, storage: Storage) -> Option<Integer
 pub fn has_hybrid_kernel(g: &Graph, node: Node, weights: &Quantization) -> bool {
     let builtin = match g.op(node) {
         Op::Gather(Gather { axis: 0, batch_dims: 0 }) if g.rank(g.operands(node)[0]) >= Some(2) => B::EMBEDDING_LOOKUP,
+        Op::Lstm(_) => return weights.storage == Storage::Int8 && weights.is_symmetric(),
         Op::Dense(_) => B::FULLY_CONNECTED,
         Op::Conv(conv) if conv.layout == FilterLayout::OutWindowIn => {
             let [x, w] = [0, 1].map(|slot| g.operands(node)[slot]);

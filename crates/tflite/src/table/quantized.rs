@@ -19,8 +19,8 @@ pub struct Integer {
 const LAYER_RATIO: f32 = 255.0;
 /// Kernels that rescale shift their operands up first, and overflow or abort beyond about this.
 const FREE: Scales = Scales::Free { max_ratio: 255.0 };
-/// A function that is computed through a table has no such limit.
-const TABLE: Scales = Scales::Free { max_ratio: f32::INFINITY };
+/// A product, or a function that is computed through a table, has no such limit.
+const UNLIMITED: Scales = Scales::Free { max_ratio: f32::INFINITY };
 
 /// The kernel of `builtin` for activations in `storage`.
 #[rustfmt::skip]
@@ -43,11 +43,11 @@ pub fn integer(builtin: B, storage: Storage) -> Option<Integer> {
         B::CONV_2D => kernel(layer(0), ANY, [v(1, 1, 5), v(3, 1, 14), v(4, 2, 3)]),
         B::DEPTHWISE_CONV_2D => kernel(layer(3), ANY, [v(1, 1, 5), v(3, 1, 14), v(5, 2, 3)]),
         B::TRANSPOSE_CONV => kernel(layer(0), ANY, [v(1, 1, 9), v(2, 2, 2), v(3, 2, 3)]),
-        B::BATCH_MATMUL => kernel(FREE, 5, [None, v(2, 2, 3), v(3, 2, 4)]),
+        B::BATCH_MATMUL => kernel(UNLIMITED, 5, [None, v(2, 2, 3), v(3, 2, 4)]),
 
         B::ADD => kernel(FREE, 5, [v(1, 1, 5), v(2, 1, 14), v(3, 2, 4)]),
         B::SUB => kernel(FREE, 5, [v(1, 1, 6), v(2, 1, 14), v(5, 2, 4)]),
-        B::MUL => kernel(FREE, 5, [v(3, 1, 15), v(3, 1, 15), v(4, 2, 3)]),
+        B::MUL => kernel(UNLIMITED, 5, [v(3, 1, 15), v(3, 1, 15), v(4, 2, 3)]),
         B::SQUARED_DIFFERENCE => kernel(FREE, 4, [None, v(2, 2, 5), None]),
         B::MEAN => kernel(FREE, ANY, [v(1, 1, 6), v(2, 1, 14), v(3, 2, 4)]),
         B::SUM => kernel(FREE, ANY, [v(1, 1, 10), v(2, 1, 15), None]),
@@ -60,11 +60,11 @@ pub fn integer(builtin: B, storage: Storage) -> Option<Integer> {
         B::PRELU => kernel(FREE, 4, [v(1, 1, 8), v(1, 2, 3), None]),
         B::HARD_SWISH => kernel(Scales::Free { max_ratio: 64.0 }, ANY, [v(1, 1, 15), v(1, 1, 15), None]),
         B::ABS => kernel(FREE, ANY, [None, v(2, 2, 4), v(3, 2, 5)]),
-        B::RSQRT => kernel(TABLE, ANY, [None, v(2, 2, 5), v(3, 2, 15)]),
-        B::EXP => kernel(TABLE, ANY, [None, v(2, 2, 12), v(2, 2, 12)]),
-        B::LOG => kernel(TABLE, ANY, [None, v(2, 2, 15), v(2, 2, 15)]),
-        B::GELU => kernel(TABLE, ANY, [v(2, 2, 9), v(2, 2, 9), None]),
-        B::ELU => kernel(TABLE, ANY, [None, v(1, 2, 3), None]),
+        B::RSQRT => kernel(UNLIMITED, ANY, [None, v(2, 2, 5), v(3, 2, 15)]),
+        B::EXP => kernel(UNLIMITED, ANY, [None, v(2, 2, 12), v(2, 2, 12)]),
+        B::LOG => kernel(UNLIMITED, ANY, [None, v(2, 2, 15), v(2, 2, 15)]),
+        B::GELU => kernel(UNLIMITED, ANY, [v(2, 2, 9), v(2, 2, 9), None]),
+        B::ELU => kernel(UNLIMITED, ANY, [None, v(1, 2, 3), None]),
 
         B::LOGISTIC => kernel(fixed(256.0, -128), ANY, [v(1, 1, 14), v(2, 1, 14), v(3, 2, 3)]),
         B::TANH => kernel(fixed(128.0, 0), ANY, [v(1, 1, 14), v(2, 1, 14), v(3, 2, 3)]),

@@ -1,0 +1,111 @@
+//! The options for quantizing, and the passes that act on them.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use litemill_ir::{Error, Graph, Result, ensure};
+use litemill_quantize::{Calibration, IoType, LayerRule, Pattern, Precision, Recipe, Settings, Target, trained};
+
+use crate::manager::{Event, PassManager};
+
+const LITERT: Target =
+    Target { integer_kernel: litemill_tflite::integer_kernel, has_hybrid_kernel: litemill_tflite::has_hybrid_kernel };
+
+/// How to quantize a model. The default leaves it as it is.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Quantization"))]
+pub struct QuantizeOptions {
+    /// Store weights, and for `int8` and `int16x8` activations too, in fewer bits
+    #[cfg_attr(feature = "clap", arg(long, value_name = "MODE", value_parser = one_of::<Precision>()))]
+    pub quantize: Option<Precision>,
+
+    /// Typical inputs, first axis the sample: a .npz keyed by input name, a .npy, or a folder of either
+    #[cfg_attr(feature = "clap", arg(long, value_name = "DATA"))]
+    pub calibration: Option<Calibration>,
+
+    /// Give the float inputs and outputs this type; implies `--integer-only`
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TYPE", value_parser = one_of::<IoType>()))]
+    pub io_type: Option<IoType>,
+
+    /// Give each weight tensor one scale, for hardware that has none for each channel
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub per_tensor: bool,
+
+    /// Raise the precision of the most damaging layers until each output has this signal-to-noise ratio [default: 20]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "DB", allow_negative_numbers = true))]
+    pub min_sqnr: Option<f64>,
+
+    /// Let no operator compute in float
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub integer_only: bool,
+
+    /// Keep the layers whose names match in float32
+    #[cfg_attr(feature = "clap", arg(long, value_name = "REGEX"))]
+    pub keep_float: Vec<Pattern>,
+
+    /// A TOML file with these options, and precisions for single layers
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
+    pub recipe: Option<PathBuf>,
+}
+
+#[cfg(feature = "clap")]
+fn one_of<T>() -> impl clap::builder::TypedValueParser<Value = T>
+where
+    T: strum::VariantNames + std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}
+
+impl QuantizeOptions {
+    /// These options over those of the recipe, unless there is nothing to do.
+    pub(crate) fn settings(&self) -> Result<Option<Settings>> {
+        if *self == Self::default() {
+            return Ok(None);
+        }
+        let recipe = self.recipe.as_deref().map(Recipe::read).transpose()?.unwrap_or_default();
+        let io_type = self.io_type.or(recipe.io_type);
+        let integer_only = self.integer_only || recipe.integer_only || io_type.is_some();
+        let implied = match io_type {
+            Some(IoType::Int16) => Some(Precision::Int16x8),
+            _ if integer_only => Some(Precision::Int8),
+            _ => (!recipe.rules.is_empty()).then_some(Precision::Float32),
+        };
+        let Some(precision) = self.quantize.or(recipe.quantize).or(implied) else {
+            let error = Error::new("options for quantizing are given, but no mode");
+            return Err(error.help("add `--quantize` with float16, dynamic, int8, int16x8 or int4"));
+        };
+        let kept = self.keep_float.iter().map(|it| LayerRule { pattern: it.clone(), precision: Precision::Float32 });
+        let settings = Settings {
+            precision,
+            rules: kept.chain(recipe.rules).collect(),
+            calibration: self.calibration.clone().or(recipe.calibration.map(Calibration::Path)),
+            io_type,
+            per_tensor: self.per_tensor || recipe.per_tensor,
+            min_sqnr: self.min_sqnr.or(recipe.min_sqnr),
+            integer_only,
+        };
+        let floating = settings.precisions().find(|precision| precision.activations().is_none());
+        if let (Some(floating), true) = (floating, integer_only) {
+            let error = Error::new(format!("`--integer-only` and `--io-type` allow no layer to be {floating}"));
+            return Err(error.help("use int8 or int16x8 throughout"));
+        }
+        ensure!(settings.min_sqnr.is_none_or(f64::is_finite), "`--min-sqnr` must be a finite number of decibels");
+        let can_measure = settings.min_sqnr.is_none() || settings.calibration.is_some();
+        ensure!(can_measure, "`--min-sqnr` needs samples to measure on: give them with `--calibration`");
+        Ok(Some(settings))
+    }
+}
+
+/// Completes what training quantized, and then does what the options ask.
+pub(crate) fn quantize(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    trained::complete(graph, LITERT)?;
+    let Some(settings) = &manager.quantization else { return Ok(()) };
+    let (observer, is_interrupted) = (manager.observer, manager.is_interrupted);
+    let progress = |done, total| {
+        observer(Event::Calibrated { done, total });
+        if is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    manager.report = litemill_quantize::quantize(graph, settings, LITERT, &progress)?;
+    manager.run(graph, &["clean-up", "cse"])
+}

@@ -1,0 +1,154 @@
+//! Runs a quantized graph, and compares it with the float one.
+
+use litemill_ir::kernels::{self, Noise};
+use litemill_ir::ops::Comparison;
+use litemill_ir::{Node, Result, Tensor, Value};
+use rustc_hash::FxHashMap;
+
+use crate::calibrate::{Call, Runner};
+use crate::plan::{Job, Plan, float_results};
+use crate::rewrite::{Purpose, Quantized, apply};
+
+/// A measurement takes at least this many samples of each signature, and at least this many products.
+const LEAST_SAMPLES: usize = 12;
+const LEAST_WORK: f64 = 1e10;
+/// It takes more until the standard error of each ratio is below this part, which is 0.4 dB.
+const TOLERANCE: f64 = 0.1;
+/// The error inside the model is followed on this many samples of each signature.
+const TRACED_SAMPLES: usize = 2;
+
+/// For each signature and each of its outputs, the noise of every call that was measured.
+pub(crate) struct Measurement(pub Vec<Vec<Vec<Noise>>>);
+
+pub(crate) fn total(calls: &[Noise]) -> Noise {
+    let mut total = Noise::default();
+    calls.iter().for_each(|&noise| total += noise);
+    total
+}
+
+impl Measurement {
+    /// The energy of the error over that of the signal, for the worst output.
+    pub fn damage(&self) -> f64 {
+        self.0.iter().flatten().map(|calls| damage_at(total(calls).decibels())).fold(0.0, f64::max)
+    }
+
+    pub fn calls(&self) -> usize {
+        self.0.iter().map(|outputs| outputs.first().map_or(0, Vec::len)).sum()
+    }
+
+    fn is_settled(&self) -> bool {
+        self.0.iter().flatten().all(|calls| {
+            let all = total(calls);
+            let deviations = calls.iter().map(|call| (call.error / all.error - call.signal / all.signal).powi(2));
+            // Without any error so far, the samples that have one may be yet to come.
+            deviations.sum::<f64>().sqrt() < TOLERANCE
+        })
+    }
+}
+
+pub(crate) fn damage_at(decibels: f64) -> f64 {
+    10f64.powf(-decibels / 10.0)
+}
+
+/// For what is no float, such as a class number, each element that differs is an error as large as the signal.
+fn noise(reference: &Tensor, actual: &Tensor) -> Result<Noise> {
+    let is_float = reference.dtype().is_float();
+    if reference.shape() != actual.shape() {
+        let signal = if is_float { Noise::between(reference, reference)?.signal } else { reference.len() as f64 };
+        return Ok(Noise { signal, error: signal.max(f64::MIN_POSITIVE) });
+    }
+    if is_float {
+        return Ok(Noise::between(reference, actual)?);
+    }
+    if reference.dtype().is_complex() {
+        let parts = |x: &Tensor| x.reinterpreted(x.dtype().real(), &[2 * x.len()]);
+        return Ok(Noise::between(&parts(reference)?, &parts(actual)?)?);
+    }
+    let differences = kernels::compare(Comparison::Ne, reference, actual)?.to_f64s()?;
+    Ok(Noise { signal: reference.len() as f64, error: differences.iter().sum() })
+}
+
+/// A plan that has been carried out, to be measured.
+pub(crate) struct Trial<'a> {
+    job: &'a Job<'a>,
+    runner: &'a Runner<'a>,
+    quantized: Quantized,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(job: &'a Job<'a>, runner: &'a Runner<'a>, plan: &Plan) -> Result<Self> {
+        Ok(Self { job, runner, quantized: apply(job, plan, Purpose::Simulation)? })
+    }
+
+    /// On `count` samples of each signature.
+    pub fn glance(&self, count: usize) -> Result<Measurement> {
+        let mut measurement = self.empty();
+        self.extend(&mut measurement, &self.runner.calls(count))?;
+        Ok(measurement)
+    }
+
+    /// On as many samples as it takes to know each output's ratio.
+    pub fn measure(&self) -> Result<Measurement> {
+        let calls = self.runner.calls(usize::MAX);
+        let least =
+            (LEAST_SAMPLES * self.runner.signatures().count()).max((LEAST_WORK / self.job.statistics.work) as usize);
+        let (mut measurement, mut done) = (self.empty(), 0);
+        while done < calls.len() && (done == 0 || !measurement.is_settled()) {
+            let end = if self.runner.has_state() { calls.len() } else { least.max(done + done / 2).min(calls.len()) };
+            self.extend(&mut measurement, &calls[done..end])?;
+            done = end;
+        }
+        Ok(measurement)
+    }
+
+    fn empty(&self) -> Measurement {
+        Measurement(self.runner.signatures().map(|_| Vec::new()).collect())
+    }
+
+    fn extend(&self, measurement: &mut Measurement, calls: &[Call]) -> Result<()> {
+        let references = &self.job.statistics.outputs;
+        self.runner.for_each(
+            [&self.quantized.graph],
+            calls,
+            |session, call| {
+                let outputs = session.run(0, call, &mut |_, _| Ok(()))?;
+                references[&call].iter().zip(&outputs).map(|(reference, actual)| noise(reference, actual)).collect()
+            },
+            |call, noises: Vec<Noise>| {
+                let outputs = &mut measurement.0[call.signature];
+                outputs.resize(noises.len(), Vec::new());
+                outputs.iter_mut().zip(noises).for_each(|(calls, noise)| calls.push(noise));
+                Ok(())
+            },
+        )
+    }
+
+    /// The noise that has built up by the result of each of `nodes`. In a loop, that is on its last trip.
+    pub fn trace(&self, nodes: &[Node]) -> Result<FxHashMap<Node, Noise>> {
+        let (g, Quantized { graph, replacements }) = (self.job.g, &self.quantized);
+        let results = nodes.iter().filter_map(|&node| Some((float_results(g, node).next()?, node)));
+        let exact: FxHashMap<Value, Node> = results.collect();
+        let rounded = exact.iter().map(|(value, &node)| (*replacements.get(value).unwrap_or(value), node)).collect();
+        let mut traced: FxHashMap<Node, Noise> = FxHashMap::default();
+        self.runner.for_each(
+            [g, graph],
+            &self.runner.calls(TRACED_SAMPLES),
+            |session, call| {
+                let mut kept = [FxHashMap::default(), FxHashMap::default()];
+                for (at, watched) in [&exact, &rounded].into_iter().enumerate() {
+                    session.run(at, call, &mut |value, tensor| {
+                        kept[at].extend(watched.get(&value).map(|&node| (node, tensor.clone())));
+                        Ok(())
+                    })?;
+                }
+                let pairs = kept[0].iter().filter_map(|(node, reference)| Some((*node, reference, kept[1].get(node)?)));
+                pairs.map(|(node, reference, actual)| Ok((node, noise(reference, actual)?))).collect()
+            },
+            |_, noises: Vec<(Node, Noise)>| {
+                noises.into_iter().for_each(|(node, noise)| *traced.entry(node).or_default() += noise);
+                Ok(())
+            },
+        )?;
+        Ok(traced)
+    }
+}

@@ -1,0 +1,73 @@
+//! Brings a graph into the form that the quantizer works on.
+
+use itertools::Itertools;
+use litemill_ir::ops::*;
+use litemill_ir::quant::Storage;
+use litemill_ir::rewrite::{Edit, OnFailure, Rewriter, Rule, replace};
+use litemill_ir::{Builder, DType, Graph, Result, Tensor, Value, require, rule};
+use rayon::prelude::*;
+
+use crate::Settings;
+use crate::plan::computes;
+
+const FOR_INTEGERS: &[Rule] = &[rule!(unary_as_product: Unary), rule!(division_as_product: Binary)];
+
+/// A graph that `will_run` has its constants computed now, and not once for each sample.
+pub(crate) fn prepare(graph: &mut Graph, settings: &Settings, will_run: bool) -> Result<()> {
+    let for_integers = if settings.needs_ranges() { FOR_INTEGERS } else { &[] };
+    Rewriter::new(for_integers.iter().chain(&[rule!(widen_float16: Dequantize)]), OnFailure::Skip).run(graph)?;
+    if will_run { compute_constants(graph) } else { Ok(()) }
+}
+
+/// Weights that were stored as float16 are as good a source as any.
+fn widen_float16(g: &Graph, root: Value) -> Option<Edit> {
+    let (stored, from) = g.dequantized(root)?;
+    require!(from.storage == Storage::Float16 && g.is_const(stored));
+    replace(move |b| b.cast(stored, DType::F32))
+}
+
+/// x²  →  x * x;  -x  →  x * -1
+fn unary_as_product(g: &Graph, root: Value) -> Option<Edit> {
+    let (unary, [x]) = g.def::<Unary>(root)?;
+    require!(g.dtype(x) == DType::F32);
+    match unary.function {
+        UnaryFn::Square => replace(move |b| b.emit(x * x)),
+        UnaryFn::Neg => replace(move |b| b.emit(x * -1.0)),
+        _ => None,
+    }
+}
+
+/// x / c  →  x * (1 / c)
+fn division_as_product(g: &Graph, root: Value) -> Option<Edit> {
+    let (&Binary { function, activation }, [x, divisor]) = g.def::<Binary>(root)?;
+    require!(function == BinaryFn::Div && g.dtype(x) == DType::F32 && g.is_const(divisor));
+    replace(move |b| {
+        let factor = b.emit(1.0 / divisor)?;
+        b.apply(Binary { function: BinaryFn::Mul, activation }, &[x, factor])
+    })
+}
+
+fn compute_constants(graph: &mut Graph) -> Result<()> {
+    let users = graph.all_nodes().into_iter().filter(|&node| computes(graph, node));
+    let operands = users.flat_map(|node| graph.operands(node)).copied();
+    let constants = operands.filter(|&operand| graph.is_const(operand)).unique().collect_vec();
+    let computed: Vec<Result<Tensor>> = constants.par_iter().map(|&value| aligned(graph.evaluate(value)?)).collect();
+    for (old, tensor) in constants.into_iter().zip(computed) {
+        if let Some(node) = graph.node_of(old) {
+            let new = Builder::before(graph, node).tensor(tensor?);
+            graph.replace_uses(old, new);
+        }
+    }
+    graph.erase_all_dead();
+    Ok(())
+}
+
+/// A tensor that kernels can read without copying it.
+fn aligned(tensor: Tensor) -> Result<Tensor> {
+    if tensor.dtype() != DType::F32 || tensor.bytes().as_ptr().cast::<f32>().is_aligned() {
+        return Ok(tensor);
+    }
+    let copy = Tensor::new(tensor.shape(), tensor.values::<f32>()?.into_owned())?;
+    tensor.release();
+    Ok(copy)
+}
