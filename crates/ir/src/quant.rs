@@ -30,6 +30,9 @@ pub enum Scales {
     /// The operands are an input, symmetric int8 weights with a scale for each index of `axis`, and a bias. The scales
     /// of the first two multiply to the bias's, which is at most `max_ratio` times the result's.
     Layer { axis: usize, max_ratio: f32 },
+    /// An `Lstm`: the hidden state shares the grid of the output, the cell state is int16 in steps of a power of two
+    /// from 2⁻¹⁵ to 2⁻⁹, and each gate's weights have one scale.
+    Recurrent,
 }
 
 /// A target's way to compute a node on integers.

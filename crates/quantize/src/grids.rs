@@ -60,6 +60,11 @@ impl Grids {
                     );
                     continue;
                 }
+                (Scales::Recurrent, _) => {
+                    let cell = g.results(*node)[1];
+                    grids.imposed.insert((cell, *storage), cell_grid(&job.spread(cell).unwrap_or_default()));
+                    continue;
+                }
                 _ => continue,
             };
             grids.imposed.extend(float_results(g, *node).map(|result| ((result, *storage), imposed.clone())));
@@ -210,6 +215,12 @@ impl Grids {
             }
         }
     }
+}
+
+/// The grid for an LSTM's cell state. Only its `last` value is seen, so there is room for four times as much.
+fn cell_grid(last: &Spread) -> Quantization {
+    let reach = (4.0 * last.max.max(-last.min)).log2().ceil().clamp(3.0, 6.0);
+    Quantization::per_tensor(Storage::Int16, 2f32.powi(reach as i32 - 15), 0)
 }
 
 /// The greatest values of a model's output are often what it is run for, so they are never clipped.

@@ -193,7 +193,7 @@ impl Plan {
             return;
         }
         let is_product = |(node, _, kernel): &&(Node, _, IntegerKernel)| {
-            matches!(kernel.scales, Scales::Layer { .. }) || g.kind(*node) == OpKind::MatMul
+            matches!(kernel.scales, Scales::Layer { .. } | Scales::Recurrent) || g.kind(*node) == OpKind::MatMul
         };
         let mut pending: Vec<Node> = nodes.iter().filter(is_product).map(|(node, ..)| *node).collect();
         let mut reached = FxHashSet::from_iter(pending.iter().copied());

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use litemill_ir::ops::*;
 use litemill_ir::quant::{IntegerKernel, Quantization, Scales, Storage};
-use litemill_ir::{Builder, DType, Definition, Error, Expr, Graph, Node, Result, Value};
+use litemill_ir::{Builder, DType, Definition, Error, Expr, Graph, Node, Result, Value, exprs};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -169,7 +169,11 @@ impl Rewriter<'_> {
                 slot == 1 && matches!(kernel.scales, Scales::Layer { .. })
             };
             if !is_weights {
-                let given = self.grids.of(source, storage).or(shared).cloned();
+                let given = match kernel.scales {
+                    // Each state starts on the grid of the result that it becomes.
+                    Scales::Recurrent if slot > 0 => self.grids.written(g.results(node)[slot - 1], storage).cloned(),
+                    _ => self.grids.of(source, storage).or(shared).cloned(),
+                };
                 let grid = given.or_else(|| Grids::of_constant(self.job, source, storage)).ok_or_else(no_range)?;
                 let snapped = self.snapped.get(&mut self.graph, current, &grid)?;
                 self.graph.set_operand(node, slot, snapped);
@@ -178,6 +182,10 @@ impl Rewriter<'_> {
         for result in float_results(g, node) {
             let grid = self.grids.written(result, storage).ok_or_else(no_range)?;
             self.replacements.insert(result, snap_everywhere(&mut self.graph, result, grid)?);
+        }
+        if kernel.scales == Scales::Recurrent && self.purpose == Purpose::Simulation {
+            let grid = self.grids.written(g.results(node)[0], storage).ok_or_else(no_range)?;
+            round_each_step(&mut self.graph, node, grid)?;
         }
         Ok(())
     }
@@ -190,4 +198,23 @@ fn look_up_flat(b: &mut Builder, table: Value, indices: Value) -> Result<Value> 
     let flat = b.reshape(narrow, [-1])?;
     let rows = b.gather(table, flat, 0)?;
     b.reshape(rows, shape)
+}
+
+/// Makes a loop of the LSTM `node`, so that each step sees its hidden state on `grid`, as in the integer kernel.
+fn round_each_step(graph: &mut Graph, node: Node, grid: &Quantization) -> Result<()> {
+    let (op, operands, results) = (graph.op(node).clone(), graph.operands(node).to_vec(), graph.results(node).to_vec());
+    let (mut b, x) = (Builder::before(graph, node), operands[0]);
+    let outputs = b.full(DType::F32, 0.0, exprs![x.size(0), x.size(1), operands[1].size(1)])?;
+    let steps = b.emit(x.size(0))?;
+    let last = b.for_loop(steps, &[outputs, operands[2], operands[1]], |b, step, carried| {
+        let row = b.dynamic_slice(x, exprs![step, 0, 0], [1, -1, -1])?;
+        let [output, cell] = b.apply_n(op.clone(), &[&[row, carried[2], carried[1]], &operands[3..]].concat())?;
+        let stored = b.quantize(output, grid.clone())?;
+        let output = b.dequantize(stored, grid.clone())?;
+        Ok([b.update_slice(carried[0], output, exprs![step, 0, 0])?, cell, b.squeeze(output, [0])?]
+            .into_iter()
+            .collect())
+    })?;
+    results.into_iter().zip(last).for_each(|(old, new)| graph.replace_uses(old, new));
+    Ok(())
 }

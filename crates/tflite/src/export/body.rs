@@ -149,7 +149,7 @@ impl<'f, 'g> Body<'f, 'g> {
             self.early.extend(&outputs);
         }
         let opcode_index = self.file.code(builtin, None, version);
-        let operator = Operator { opcode_index, inputs, outputs, builtin_options: options, custom_options: None };
+        let operator = Operator { opcode_index, inputs, outputs, builtin_options: options, ..Operator::default() };
         self.subgraph.operators.push(operator);
     }
 

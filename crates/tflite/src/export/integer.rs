@@ -10,6 +10,9 @@ use crate::table::quantized::{self, Integer};
 
 /// How LiteRT computes the legal float operator `node` on activations in `storage`, if it can.
 pub fn integer_kernel(g: &Graph, node: Node, storage: Storage) -> Option<IntegerKernel> {
+    if storage == Storage::Int8 && super::lstm_kernel::has_integer_form(g, node) {
+        return Some(IntegerKernel { slots: vec![0, 1, 2], scales: Scales::Recurrent });
+    }
     let selection = select(g, node).ok()?;
     let (kernel, slots) = kernel_and_slots(g, node, &selection, storage)?;
     Some(IntegerKernel { slots, scales: kernel.scales })
@@ -87,12 +90,13 @@ fn make_integer(g: &Graph, node: Node, selection: &mut Selection) -> Option<()> 
             require!(inputs.iter().all(|input| input.scales[0] <= limit));
         }
         Scales::Result { scale, zero_point } => require!(outputs.first()?.uniform() == Some((scale, zero_point))),
+        Scales::Recurrent => return None,
         Scales::Layer { axis, max_ratio } => {
             version = version.join(quantized::integer_weights(selection.builtin, first.storage, inputs[1], axis)?);
             let limit = outputs.first()?.scales[0] * max_ratio;
             require!(inputs[1].scales.iter().all(|&scale| scale > 0.0 && scale * first.scales[0] <= limit));
             if g.rank(operands[2]) == Some(1) {
-                bias = Some(integer_bias(g, operands[2], first, inputs[1])?);
+                bias = Some(integer_bias(&g.evaluate(operands[2]).ok()?, first, inputs[1])?);
             }
         }
     }
@@ -119,9 +123,8 @@ fn make_integer(g: &Graph, node: Node, selection: &mut Selection) -> Option<()> 
 }
 
 /// A layer's bias in the steps of its accumulator, unless it is too large for that.
-fn integer_bias(
-    g: &Graph,
-    bias: Value,
+pub(super) fn integer_bias(
+    bias: &Tensor,
     input: &Quantization,
     weights: &Quantization,
 ) -> Option<(Tensor, Quantization)> {
@@ -130,7 +133,7 @@ fn integer_bias(
         if weights.granularity == Granularity::Tensor { Granularity::Tensor } else { Granularity::Axis(0) };
     let scales: Vec<f32> = weights.scales.iter().map(|scale| scale * input.scales[0]).collect();
     let meaning = Quantization::symmetric(storage, granularity, scales);
-    let stored = kernels::quantize(&g.evaluate(bias).ok()?, &meaning, kernels::Rounding::Nearest).ok()?;
+    let stored = kernels::quantize(bias, &meaning, kernels::Rounding::Nearest).ok()?;
     // The int16 kernels keep 48 bits of their accumulator.
     let limit = storage.range().1.min(1 << 47);
     let fits = stored.to_i64s().ok()?.iter().all(|steps| steps.saturating_abs() < limit);

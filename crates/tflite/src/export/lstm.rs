@@ -2,10 +2,13 @@
 
 use itertools::Itertools;
 use litemill_ir::ops::Lstm;
+use litemill_ir::quant::{Quantization, Storage};
 use litemill_ir::{DType, Node, Result, Shape, Tensor, Type, Value, bail};
 
 use super::body::Body;
+use super::lstm_kernel::{Gate, LstmKernel, gates};
 use crate::schema::{self, ActivationFunctionType, BuiltinOperator as B, BuiltinOptions};
+use crate::table::quantized;
 
 const ABSENT: i32 = -1;
 
@@ -14,16 +17,18 @@ impl Body<'_, '_> {
     /// after an operator with a dynamic shape. With an open batch size, the layer so gets a subgraph to itself, which an
     /// `IF` that always holds allocates anew for each size.
     pub(super) fn add_lstm(&mut self, node: Node) -> Result<()> {
-        let g = self.g;
+        let (g, kernel) = (self.g, LstmKernel::of(self.g, node));
         let (outputs, last_cell) = (g.results(node)[0], g.results(node)[1]);
         if g.sizes(last_cell).is_some() {
-            return self.add_layer(node);
+            return self.add_layer(node, &kernel);
         }
-        let given = g.operands(node).iter().copied().filter(|&value| !g.is_const(value)).unique().collect_vec();
+        let sources = g.operands(node).iter().map(|&operand| super::quantized::source(g, operand));
+        let given = sources.filter(|&value| !g.is_const(value)).unique().collect_vec();
         let wanted = if g.uses(last_cell).is_empty() { vec![outputs] } else { vec![outputs, last_cell] };
+        let wanted = wanted.into_iter().map(|result| kernel.written(g, result)).collect_vec();
         let mut inner = Body::new(self.file, "lstm");
         inner.take_inputs(&given)?;
-        inner.add_layer(node)?;
+        inner.add_layer(node, &kernel)?;
         inner.subgraph.outputs = inner.tensors_of(&wanted)?;
         let subgraph = inner.subgraph;
         let index = self.file.add_subgraph(subgraph);
@@ -33,50 +38,88 @@ impl Body<'_, '_> {
         self.emit(B::IF, DType::Bool, options, inputs, outputs)
     }
 
-    fn add_layer(&mut self, node: Node) -> Result<()> {
+    fn add_layer(&mut self, node: Node, kernel: &LstmKernel) -> Result<()> {
         let g = self.g;
         let Some((lstm, [x, hidden, cell, input, recurrent, bias, projection, scales])) = g.get::<Lstm>(node) else {
             bail!("an LSTM takes eight operands");
         };
         let cells = g.known_size(cell, 1)?;
-        let is_given = |value: Value| g.size(value, 0) != Some(0);
-        let cell_state = self.state(cell)?;
-        let mut inputs = vec![self.tensor_of(x)?];
-        inputs.extend(self.gates(input, cells)?);
-        inputs.extend(self.gates(recurrent, cells)?);
+        let cell_state = self.state(cell, kernel)?;
+        let mut inputs = vec![self.activation(x, kernel)?];
+        inputs.extend(self.gates(&gates(g, input, cells)?, kernel)?);
+        inputs.extend(self.gates(&gates(g, recurrent, cells)?, kernel)?);
         // The peepholes.
         inputs.extend([ABSENT; 3]);
-        inputs.extend(self.gates(bias, cells)?);
-        inputs.extend([if is_given(projection) { self.tensor_of(projection)? } else { ABSENT }, ABSENT]);
-        inputs.extend([self.state(hidden)?, cell_state]);
-        inputs.extend(if is_given(scales) { self.gates(scales, cells)? } else { [ABSENT; 4] });
+        inputs.extend(match kernel {
+            LstmKernel::Integer { biases, .. } => self.gates(biases, kernel)?,
+            _ => self.gates(&gates(g, bias, cells)?, kernel)?,
+        });
+        let [.., projection] = self.gates(&gates(g, projection, g.known_size(projection, 0)?)?, kernel)?;
+        inputs.extend([projection, ABSENT, self.state(hidden, kernel)?, cell_state]);
+        inputs.extend(self.gates(&gates(g, scales, cells)?, kernel)?);
 
         let options = schema::UnidirectionalSequenceLSTMOptions {
             fused_activation_function: ActivationFunctionType::TANH,
             cell_clip: lstm.cell_clip.0 as f32,
             time_major: true,
+            asymmetric_quantize_inputs: matches!(kernel, LstmKernel::Hybrid { symmetric: false }),
         };
-        let (outputs, last_cell) = (g.results(node)[0], g.results(node)[1]);
+        let (outputs, last_cell) = (kernel.written(g, g.results(node)[0]), g.results(node)[1]);
         let output = self.define(outputs)?;
-        self.emit(B::UNIDIRECTIONAL_SEQUENCE_LSTM, g.dtype(x), options, inputs, vec![output])?;
-        if g.uses(last_cell).is_empty() { Ok(()) } else { self.read_state(cell_state, outputs, last_cell, cells) }
+        let version = match kernel {
+            LstmKernel::Float => super::kernel::version(B::UNIDIRECTIONAL_SEQUENCE_LSTM, g.dtype(x), &[])?,
+            LstmKernel::Hybrid { .. } => quantized::HYBRID_LSTM,
+            LstmKernel::Integer { .. } => quantized::INTEGER_LSTM,
+        };
+        self.add_operator(B::UNIDIRECTIONAL_SEQUENCE_LSTM, version, options.into(), inputs, vec![output]);
+        if let LstmKernel::Integer { output: grid, .. } = kernel {
+            self.label(output, grid)?;
+            self.add_intermediates(grid)?;
+        }
+        match g.uses(last_cell) {
+            [] => Ok(()),
+            _ => self.read_state(cell_state, outputs, kernel.written(g, last_cell), cells),
+        }
     }
 
-    /// One constant for each of the four gates, of which the first may be absent.
-    fn gates(&mut self, weights: Value, cells: usize) -> Result<[i32; 4]> {
-        let all = self.g.evaluate(weights)?;
-        let shape = [&[cells], &all.shape()[1..]].concat();
-        let (run, mut gates) = (shape.iter().product::<usize>(), [ABSENT; 4]);
-        for (gate, at) in gates.iter_mut().rev().zip((0..all.shape()[0] / cells).rev()) {
-            *gate = self.constant(&all.flat_slice(at * run..(at + 1) * run)?.reshaped(&shape)?)?;
+    /// Gives the integer kernel that was just added the tensors whose only purpose is their scale: the gates' sums,
+    /// which it takes to be in steps of 2⁻¹², and the hidden state.
+    fn add_intermediates(&mut self, hidden: &Quantization) -> Result<()> {
+        let (sums, mut intermediates) = (Quantization::per_tensor(Storage::Int16, 2f32.powi(-12), 0), Vec::new());
+        for grid in [&sums, &sums, &sums, &sums, hidden] {
+            let tensor = self.new_tensor(&Type::tensor(grid.storage.dtype(), Shape::from_iter([0])), "intermediate")?;
+            self.label(tensor, grid)?;
+            intermediates.push(tensor);
+        }
+        if let Some(operator) = self.subgraph.operators.last_mut() {
+            operator.intermediates = Some(intermediates);
+        }
+        Ok(())
+    }
+
+    fn activation(&mut self, value: Value, kernel: &LstmKernel) -> Result<i32> {
+        if matches!(kernel, LstmKernel::Integer { .. }) { self.stored_tensor(value) } else { self.tensor_of(value) }
+    }
+
+    /// A tensor for each of the four gates, of which the first ones may be absent.
+    fn gates(&mut self, given: &[Gate], kernel: &LstmKernel) -> Result<[i32; 4]> {
+        let mut gates = [ABSENT; 4];
+        for (gate, (tensor, meaning)) in gates.iter_mut().rev().zip(given.iter().rev()) {
+            *gate = match (meaning, kernel) {
+                (None, _) => self.constant(tensor)?,
+                (Some(meaning), LstmKernel::Float) => self.widened_constant(tensor, meaning)?,
+                (Some(meaning), _) => self.quantized_constant(tensor, meaning)?,
+            };
         }
         Ok(gates)
     }
 
     /// A state tensor that every run first sets to `initial`. Left alone, it would carry over from the last run.
-    fn state(&mut self, initial: Value) -> Result<i32> {
-        let source = self.tensor_of(initial)?;
-        let state = self.cast_to_itself(source, self.g.ty(initial))?;
+    fn state(&mut self, initial: Value, kernel: &LstmKernel) -> Result<i32> {
+        let (g, source) = (self.g, self.activation(initial, kernel)?);
+        let stored = g.dequantized(initial).filter(|_| matches!(kernel, LstmKernel::Integer { .. }));
+        let state = self.cast_to_itself(source, g.ty(stored.map_or(initial, |(stored, _)| stored)))?;
+        stored.map_or(Ok(()), |(_, meaning)| self.label(state, meaning))?;
         self.subgraph.tensors[state as usize].is_variable = true;
         Ok(state)
     }

@@ -9,6 +9,7 @@ pub(crate) mod integer;
 pub(crate) mod kernel;
 pub(crate) mod layers;
 mod lstm;
+mod lstm_kernel;
 mod quantized;
 pub(crate) mod select;
 pub(crate) mod shapes;

@@ -103,6 +103,15 @@ impl Body<'_, '_> {
         Ok(tensor)
     }
 
+    /// A float tensor that the runtime makes of a `stored` one.
+    pub(super) fn widened_constant(&mut self, stored: &Tensor, meaning: &Quantization) -> Result<i32> {
+        let version = quantized::dequantize(meaning).ok_or_else(|| no_kernel(B::DEQUANTIZE, meaning))?;
+        let input = self.quantized_constant(stored, meaning)?;
+        let output = self.new_tensor(&Type::tensor(DType::F32, stored.shape().into()), "widened")?;
+        self.add_operator(B::DEQUANTIZE, version, BuiltinOptions::None, vec![input], vec![output]);
+        Ok(output)
+    }
+
     /// Makes `tensor` one that is stored as `meaning` says.
     pub(super) fn label(&mut self, tensor: i32, meaning: &Quantization) -> Result<()> {
         let (scale, zero_point) = meaning.grids().unzip();

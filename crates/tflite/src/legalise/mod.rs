@@ -11,6 +11,7 @@ mod fft;
 mod floats;
 mod integers;
 mod layout;
+mod quantized;
 mod ranks;
 mod reduce;
 mod site;
@@ -38,6 +39,7 @@ const RULE_SETS: &[&[Rule]] = &[
     special::RULES,
     fft::RULES,
     complex::RULES,
+    quantized::RULES,
     types::RULES,
     integers::RULES,
     elementwise::RULES,

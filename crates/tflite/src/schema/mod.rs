@@ -76,6 +76,8 @@ tables! {
         3 builtin_options: BuiltinOptions,
         /// A FlexBuffer.
         5 custom_options: Option<Vec<u8>>,
+        /// Tensors that only carry the scales of values inside the kernel.
+        8 intermediates: Option<Vec<i32>>,
     }
 
     /// The bytes of a constant: `data`, or in a file above 2 GiB, `size` bytes at `offset`.

@@ -50,6 +50,7 @@ union! {
     64 => Unpack(UnpackOptions) { 0 num: i32, 1 axis: i32 }
     71 => UnidirectionalSequenceLSTM(UnidirectionalSequenceLSTMOptions) {
         0 fused_activation_function: ActivationFunctionType, 1 cell_clip: f32, 3 time_major: bool,
+        4 asymmetric_quantize_inputs: bool,
     }
     74 => ResizeNearestNeighbor(ResizeNearestNeighborOptions) { 0 align_corners: bool, 1 half_pixel_centers: bool }
     75 => LeakyRelu(LeakyReluOptions) { 0 alpha: f32 }

@@ -15,6 +15,9 @@ pub struct Integer {
     pub max_rank: usize,
 }
 
+pub const HYBRID_LSTM: Version = v(3, 2, 3);
+pub const INTEGER_LSTM: Version = v(1, 2, 4);
+
 /// XNNPACK fails to prepare a layer whose accumulator's step is 256 times its result's.
 const LAYER_RATIO: f32 = 255.0;
 /// Kernels that rescale shift their operands up first, and overflow or abort beyond about this.
