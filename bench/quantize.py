@@ -61,7 +61,9 @@ def outputs(file: Path, data: Path) -> np.ndarray | None:
     arrays = dict(np.load(data))
     try:
         runner = Interpreter(model_path=str(file), num_threads=1).get_signature_runner()
-        samples = ({name: x[None] for name, x in zip(arrays, row, strict=True)} for row in zip(*arrays.values(), strict=True))
+        samples = (
+            {name: x[None] for name, x in zip(arrays, row, strict=True)} for row in zip(*arrays.values(), strict=True)
+        )
         return np.array([next(iter(runner(**sample).values())) for sample in samples], np.float64)
     except (RuntimeError, ValueError):
         return None
@@ -146,7 +148,9 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="a folder that keeps TensorFlow's files and times for later runs")
     parser.add_argument("--litemill", type=Path, default=HERE.parent / "target/release/litemill")
     options = parser.parse_args()
-    models = [model for folder in options.folders for model in find_models(folder) if re.search(options.only, model.name)]
+    models = [
+        model for folder in options.folders for model in find_models(folder) if re.search(options.only, model.name)
+    ]
     cases = [(model, model.case) for model in models if model.case and (model.case / "evaluation.npz").exists()]
     if not cases:
         sys.exit("found no model with evaluation data")

@@ -18,7 +18,9 @@ def quantize(converter: tf.lite.TFLiteConverter, mode: str, calibration: Path | 
     if calibration:
         arrays = dict(np.load(calibration))
         count = len(next(iter(arrays.values())))
-        converter.representative_dataset = lambda: ({name: x[at : at + 1] for name, x in arrays.items()} for at in range(count))
+        converter.representative_dataset = lambda: (
+            {name: x[at : at + 1] for name, x in arrays.items()} for at in range(count)
+        )
 
 
 def main() -> None:

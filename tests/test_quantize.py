@@ -124,11 +124,16 @@ def test_rounding_without_data_beats_the_nearest_and_data_beats_both(tmp_path):
 def test_the_file_does_not_depend_on_the_number_of_threads(classifier):
     arguments = [*classifier.arguments, "--quantize", "int8", "--calibration", classifier.data, "--min-sqnr", "42"]
     command = [LITEMILL, "convert", classifier.model, "-o", "/dev/stdout", *arguments]
-    files = {subprocess.run(command, capture_output=True, check=True, env={**os.environ, "RAYON_NUM_THREADS": n}).stdout for n in "13"}
+    files = {
+        subprocess.run(command, capture_output=True, check=True, env={**os.environ, "RAYON_NUM_THREADS": n}).stdout
+        for n in "13"
+    }
     assert len(files) == 1
 
 
-@pytest.mark.parametrize(("mode", "io_type"), [("int8", "int8"), ("int8", "uint8"), ("int16x8", "int16"), ("int8", "int16")])
+@pytest.mark.parametrize(
+    ("mode", "io_type"), [("int8", "int8"), ("int8", "uint8"), ("int16x8", "int16"), ("int8", "int16")]
+)
 def test_integer_inputs_and_outputs(classifier, mode, io_type):
     converted = classifier.quantize(mode, "--io-type", io_type)
     (taken,), (given,) = converted.interpreter.get_input_details(), converted.interpreter.get_output_details()
@@ -136,14 +141,18 @@ def test_integer_inputs_and_outputs(classifier, mode, io_type):
     assert all(TYPES[tensor.type] != "float32" for tensor in converted.model.subgraphs[0].tensors)
     x, limits = classifier.samples[0][:1], np.iinfo(io_type)
     stored = np.clip(np.round(x / taken["quantization"][0]) + taken["quantization"][1], limits.min, limits.max)
-    y = (converted.run(stored.astype(io_type))[0].astype(np.float32) - given["quantization"][1]) * given["quantization"][0]
+    y = (converted.run(stored.astype(io_type))[0].astype(np.float32) - given["quantization"][1]) * given[
+        "quantization"
+    ][0]
     assert decibels(network(x), y) > 30
 
 
 @pytest.mark.parametrize("mode", ["int8", "dynamic"])
 def test_per_tensor_gives_one_scale(classifier, mode):
     converted = classifier.quantize(mode, "--per-tensor")
-    assert {len(tensor.quantization.scale) for tensor in converted.model.subgraphs[0].tensors if tensor.quantization} == {1}
+    assert {
+        len(tensor.quantization.scale) for tensor in converted.model.subgraphs[0].tensors if tensor.quantization
+    } == {1}
     assert classifier.ratio(converted) > 30
 
 
@@ -202,7 +211,9 @@ INT8_ONLY = {
 }
 
 
-@pytest.mark.parametrize(("name", "mode"), [*((name, "int8") for name in BOTH | INT8_ONLY), *((name, "int16x8") for name in BOTH)])
+@pytest.mark.parametrize(
+    ("name", "mode"), [*((name, "int8") for name in BOTH | INT8_ONLY), *((name, "int16x8") for name in BOTH)]
+)
 def test_integer_kernel(tmp_path, name, mode):
     case = Case(tmp_path, (BOTH | INT8_ONLY)[name], smooth_images(4))
     converted = case.quantize(mode, "--integer-only")
@@ -211,10 +222,11 @@ def test_integer_kernel(tmp_path, name, mode):
 
 
 def test_a_result_that_is_always_nearly_zero_still_runs(tmp_path):
-    case = Case(tmp_path, lambda x: [x, tf.nn.relu(x @ np.ones((8, 4), np.float32) * -1 + 1e-6)], np.abs(floats(8, 8)) * np.arange(8, dtype=np.float32)[:, None])
+    samples = np.abs(floats(8, 8)) * np.arange(8, dtype=np.float32)[:, None]
+    case = Case(tmp_path, lambda x: tf.nn.relu(x @ np.full((8, 4), -1, np.float32) + 1e-6), samples)
     converted = case.quantize("int8", "--integer-only", "--min-sqnr=-100")
     assert not float_operators(converted)
-    assert np.abs(converted.run(case.samples[0][1:2])[1]).max() < 1e-3
+    assert np.abs(converted.run(samples[1:2])[0]).max() < 1e-3
 
 
 @pytest.mark.parametrize(
@@ -243,7 +255,9 @@ def test_a_tied_table_has_a_scale_for_each_row_and_is_stored_once(tmp_path, mode
     case = Case(tmp_path, tied, integers(0, 512, 16, 6, dtype=np.int64), shapes=[[None, None]])
     converted = case.quantize(mode, *(["--min-sqnr", "0"] if mode == "int8" else []), calibrated=mode == "int8")
     assert converted.operators["EMBEDDING_LOOKUP"] == 1
-    assert sum(buffer.data is not None and len(buffer.data) >= table.size // 2 for buffer in converted.model.buffers) == 1
+    assert (
+        sum(buffer.data is not None and len(buffer.data) >= table.size // 2 for buffer in converted.model.buffers) == 1
+    )
     rows = converted.run(np.arange(512).reshape(2, 256))[0].reshape(table.shape)
     assert min(map(decibels, table, rows)) > (14 if mode == "int4" else 35)
 
@@ -323,7 +337,9 @@ def lstm(request, tmp_path_factory):
 def test_lstm(lstm, fused, mode, stored):
     converted = lstm.quantize(mode, *fused, *(["--integer-only"] if mode == "int8" else []))
     assert converted.operators["UNIDIRECTIONAL_SEQUENCE_LSTM"] == len(fused)
-    matrices = [it for graph in converted.model.subgraphs for it in graph.tensors if it.buffer and np.prod(it.shape) >= 384]
+    matrices = [
+        it for graph in converted.model.subgraphs for it in graph.tensors if it.buffer and np.prod(it.shape) >= 384
+    ]
     assert {TYPES[matrix.type] for matrix in matrices} == {stored}
     ratio = lstm.ratio(converted)
     assert ratio > 28
@@ -370,7 +386,10 @@ def with_nan(x):
     ("arrays", "message"),
     [
         (lambda x: {"image": x}, "found `image`\nhelp: `serving_default` takes `x0`"),
-        (lambda x: {"x0": x[..., :3]}, "sample 0 of `x0`: expected shape [1,12,12,8], found an array of shape [32,12,12,3]"),
+        (
+            lambda x: {"x0": x[..., :3]},
+            "sample 0 of `x0`: expected shape [1,12,12,8], found an array of shape [32,12,12,3]",
+        ),
         (lambda x: {"x0": x.astype(np.uint8)}, "sample 0 of `x0`: expected float32, found uint8"),
         (lambda x: {"x0": with_nan(x)}, "sample 5 of `x0`: expected finite float32 numbers, found NaN"),
         (lambda x: {"x0": x[:0]}, "there is no sample of `x0`"),
