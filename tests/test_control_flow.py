@@ -65,6 +65,13 @@ def test_tensor_that_shrinks_to_nothing():
     check_all(shrink, [[floats(rows, 3), INT(n)] for rows, n in [(4, 2), (1, 1), (3, 3), (2, 0)]])
 
 
+@pytest.mark.parametrize("start", [np.float32(1.5), floats(1), floats(2)], ids=["scalar", "one", "two"])
+def test_tensor_that_changes_its_rank(start):
+    check_all(
+        lambda x, n: repeat(n, lambda _, y: tf.expand_dims(y, 0) * 2, x, invariants=[None]), with_counts(start, 2, 0, 1)
+    )
+
+
 def test_nested_loops_and_branches():
     def nest(x, n):
         def outer(i, total):
@@ -338,5 +345,7 @@ def test_tensorflow_1_arrays(tf1):
     converted = convert(tf1.as_graph_def(), "--inputs", "x,n", "--outputs", ",".join(names))
     with v1.Session() as session:
         for inputs in ([floats(4, 2), INT(3)], [floats(2, 2), INT(1)]):
-            for got, want in zip(converted.run(*inputs), session.run(outputs, dict(zip((x, n), inputs))), strict=True):
+            for got, want in zip(
+                converted.run(*inputs), session.run(outputs, {x: inputs[0], n: inputs[1]}), strict=True
+            ):
                 assert_close(got, want)
