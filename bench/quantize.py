@@ -60,7 +60,8 @@ def outputs(file: Path, data: Path) -> np.ndarray | None:
     """The first output of the file for each sample, unless it can't run."""
     arrays = dict(np.load(data))
     try:
-        runner = Interpreter(model_path=str(file), num_threads=1).get_signature_runner()
+        interpreter = Interpreter(model_path=str(file), num_threads=1)
+        runner = interpreter.get_signature_runner(max(interpreter.get_signature_list(), key="serving_default".__eq__))
         samples = (
             {name: x[None] for name, x in zip(arrays, row, strict=True)} for row in zip(*arrays.values(), strict=True)
         )
