@@ -363,6 +363,18 @@ def test_signatures_have_their_own_samples_and_share_weights(tmp_path):
     assert decibels(far(x[:1] * 100)["y"], converted.call("far", x=x[:1] * 100)["y"]) > 30
 
 
+def test_signatures_that_are_alike_are_calibrated_once(tmp_path):
+    module = tf.Module()
+    module.w = tf.Variable(weights(64, 64))
+    first, second = (tf.function(lambda x: {"y": x @ module.w}, input_signature=[tf.TensorSpec([1, 64])]) for _ in "12")
+    tf.saved_model.save(module, tmp_path / "model", {"first": first, "second": second})
+    x, output = floats(32, 64), tmp_path / "model.tflite"
+    np.save(tmp_path / "x.npy", x)
+    done = litemill("convert", tmp_path / "model", "-o", output, "--quantize", "int8", "--calibration", tmp_path / "x.npy")
+    assert re.search(r"of 32 samples: first/y ([\d.]+) dB, second/y \1 dB", done.stdout), done.stderr
+    assert decibels(second(x[:1])["y"], Converted(output.read_bytes()).call("second", x=x[:1])["y"]) > 30
+
+
 def test_data_in_every_form_gives_the_same_file(classifier, tmp_path):
     (x,) = classifier.samples
     np.save(tmp_path / "plain.npy", x)

@@ -211,6 +211,10 @@ impl Input<'_> {
             {
                 // A last batch that is short is filled up from the start.
                 let sample = |start: usize| {
+                    if start + rows <= count {
+                        let run = array.len() / count;
+                        return Ok(array.flat_slice(start * run..(start + rows) * run)?.reshaped(shape)?);
+                    }
                     let rows = Tensor::vector((start..start + rows).map(|row| (row % count) as i64).collect());
                     Ok(kernels::gather(array, &rows, 0, 0)?.reshaped(shape)?)
                 };

@@ -17,6 +17,7 @@ mod report;
 mod rewrite;
 mod settings;
 pub mod trained;
+mod twins;
 mod weights;
 
 use std::ops::ControlFlow;
@@ -31,6 +32,7 @@ pub use settings::{IoType, LayerRule, Pattern, Precision, Settings};
 use crate::calibrate::{Runner, Statistics};
 use crate::plan::{Job, Plan};
 use crate::rewrite::Purpose;
+use crate::twins::Twins;
 
 /// The kernels that the runtime has.
 #[derive(Clone, Copy)]
@@ -49,8 +51,9 @@ pub type Progress<'a> = &'a (dyn Fn(usize, usize) -> ControlFlow<()> + Sync);
 /// # Errors
 /// If the data does not fit the model, if `settings` can't be met, or if `progress` stops it.
 pub fn quantize(graph: &mut Graph, settings: &Settings, target: Target, progress: Progress) -> Result<Option<Report>> {
-    let samples = settings.calibration.as_ref().map(|data| data.fitted_to(graph)).transpose()?;
+    let mut samples = settings.calibration.as_ref().map(|data| data.fitted_to(graph)).transpose()?;
     settings.check_rules(graph)?;
+    let twins = Twins::set_aside(graph, samples.as_mut())?;
     prepare::prepare(graph, settings, samples.is_some())?;
     let runner = samples.map(|samples| Runner::new(graph, samples, progress));
     let statistics = match &runner {
@@ -63,8 +66,9 @@ pub fn quantize(graph: &mut Graph, settings: &Settings, target: Target, progress
     };
     let job = Job::new(graph, settings, target, &statistics);
     let mut plan = Plan::requested(&job)?;
-    let report = runner.map(|runner| fallback::settle(&job, &runner, &mut plan)).transpose()?;
+    let mut report = runner.map(|runner| fallback::settle(&job, &runner, &mut plan)).transpose()?;
     let mut quantized = rewrite::apply(&job, &plan, Purpose::File)?.graph;
+    twins.restore(&mut quantized, report.as_mut())?;
     if let Some(io_type) = settings.io_type {
         boundary::narrow_signatures(&mut quantized, io_type.storage())?;
     }

@@ -1,9 +1,42 @@
 //! How the schema is declared, and how what it declares becomes a flatbuffer.
 
-use flatbuffers::{FlatBufferBuilder, Push, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
+use std::ops::{Deref, DerefMut};
 
-pub(super) type Builder = FlatBufferBuilder<'static>;
+use flatbuffers::{FlatBufferBuilder, Push, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
+use rustc_hash::FxHashMap;
+
 pub(super) type Offset = WIPOffset<UnionWIPOffset>;
+
+pub(super) struct Builder {
+    inner: FlatBufferBuilder<'static>,
+    /// Long vectors by their elements' size and bytes, since scales and zero points often repeat.
+    vectors: FxHashMap<(usize, Vec<u8>), Offset>,
+}
+
+impl Builder {
+    fn shared_vector<T: Push<Output = T> + bytemuck::NoUninit>(&mut self, elements: &[T]) -> Offset {
+        const LEAST_BYTES: usize = 32;
+        let (bytes, mut create) =
+            (bytemuck::cast_slice(elements), || self.inner.create_vector(elements).as_union_value());
+        if bytes.len() < LEAST_BYTES {
+            return create();
+        }
+        *self.vectors.entry((size_of::<T>(), bytes.to_vec())).or_insert_with(create)
+    }
+}
+
+impl Deref for Builder {
+    type Target = FlatBufferBuilder<'static>;
+    fn deref(&self) -> &Self::Target {
+        &self.inner
+    }
+}
+
+impl DerefMut for Builder {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.inner
+    }
+}
 
 /// A type that a table's field can have.
 pub(super) trait Field {
@@ -38,7 +71,7 @@ macro_rules! scalar_fields {
 
         impl Field for Vec<$scalar> {
             fn stage(&self, builder: &mut Builder) -> Option<Offset> {
-                Some(builder.create_vector(self).as_union_value())
+                Some(builder.shared_vector(self))
             }
         }
     )*};
@@ -95,7 +128,7 @@ impl Push for Aligned {
 impl super::Model {
     /// The start of a .tflite file: everything but the buffers' data.
     pub fn encode(&self) -> Vec<u8> {
-        let mut builder = Builder::with_capacity(1 << 16);
+        let mut builder = Builder { inner: FlatBufferBuilder::with_capacity(1 << 16), vectors: FxHashMap::default() };
         builder.push(Aligned);
         let root = self.write(&mut builder);
         builder.finish(root, Some(super::FILE_IDENTIFIER));
