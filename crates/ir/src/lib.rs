@@ -18,7 +18,8 @@ mod verify;
 
 pub use attr::{Attr, AttrValue, Attrs, Float, Name};
 pub use build::{
-    Builder, ConvolutionAxes, Copier, Expr, GatherAxes, IntVector, LoopPart, Mapping, Translate, other_axes,
+    Builder, ConvolutionAxes, Copier, Expr, GatherAxes, IntVector, LoopPart, Mapping, Translate, idioms, matrices,
+    other_axes,
 };
 pub use dim::Dim;
 pub use error::{Diagnostic, Error, Origin, Position, Result, printable};

@@ -19,6 +19,10 @@ pub(crate) trait Reducible: Wide {
     fn finite(self, _dtype: DType) -> Self {
         self
     }
+    /// The nearest value of `dtype`. The runtime keeps running totals in their own type, so we do too.
+    fn rounded(self, _dtype: DType) -> Self {
+        self
+    }
 }
 
 impl Reducible for i128 {
@@ -63,6 +67,15 @@ impl Reducible for f64 {
         };
         self.clamp(-greatest, greatest)
     }
+
+    fn rounded(self, dtype: DType) -> Self {
+        match dtype {
+            DType::F16 => f16::from_f64(self).into(),
+            DType::BF16 => bf16::from_f64(self).into(),
+            DType::F32 => (self as f32).into(),
+            _ => self,
+        }
+    }
 }
 
 impl Reducible for Complex64 {
@@ -76,6 +89,10 @@ impl Reducible for Complex64 {
 
     fn divided(self, count: usize) -> Self {
         self / count as f64
+    }
+
+    fn rounded(self, dtype: DType) -> Self {
+        Self::new(self.re.rounded(dtype.real()), self.im.rounded(dtype.real()))
     }
 }
 
@@ -147,7 +164,7 @@ pub fn cumulative(reduction: Reduction, x: &Tensor, axis: usize, exclusive: bool
             let mut total = identity;
             for step in 0..size {
                 let value = &mut row[if reverse { size - 1 - step } else { step }];
-                let next = combine(total, *value);
+                let next = combine(total, *value).rounded(x.dtype());
                 *value = if exclusive { total } else { next };
                 total = next;
             }
@@ -194,7 +211,7 @@ fn reduce_into_rows(
         let (identity, combine) = fold_of::<W>(reduction, x.dtype())?;
         let mut totals = filled(identity.finite(x.dtype()), x.dtype(), shape)?;
         for (values, row) in load::<W>(x)?.chunks(run).zip(rows).filter_map(|(values, row)| Some((values, (*row)?))) {
-            totals[row * run..].iter_mut().zip(values).for_each(|(total, &value)| *total = combine(*total, value));
+            totals[row * run..].iter_mut().zip(values).for_each(|(total, &value)| *total = combine(*total, value).rounded(x.dtype()));
         }
         store(x.dtype(), shape, &totals)
     })

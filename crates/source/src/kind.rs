@@ -72,8 +72,7 @@ impl FileKind {
             ("saved_model_schema_version" | "meta_graphs", _) => Self::SavedModel(Encoding::Text),
             ("meta_info_def" | "graph_def", _) => Self::MetaGraph,
             ("model_checkpoint_path", _) => Self::Checkpoint,
-            ("module" | "func.func" | "//", _) => Self::Mlir,
-            _ if start.starts_with(b"\"builtin.module\"") => Self::Mlir,
+            ("module" | "func.func" | "mlir", _) => Self::Mlir,
             (_, Some(b'<')) => Self::WebPage,
             (_, Some(b'{')) => Self::Json,
             _ => Self::Unknown,
@@ -104,7 +103,8 @@ impl FileKind {
         const EXPORT: &str = "load it in Keras, call `model.export(\"folder\")`, and convert that folder";
         const RESTORE: &str =
             "restore it in TensorFlow, write a SavedModel with `tf.saved_model.save`, and convert that";
-        const CHOOSE: &str = "give a SavedModel (its folder, or a .zip or .tar.gz of it) or a frozen GraphDef";
+        const CHOOSE: &str =
+            "give a SavedModel (its folder, or a .zip or .tar.gz of it), a frozen GraphDef or a StableHLO module";
         let (what, help) = match self {
             Self::SavedModel(_) => ("a SavedModel's graph", CHOOSE),
             Self::GraphDef(_) => ("a GraphDef", CHOOSE),
@@ -127,12 +127,14 @@ impl FileKind {
     }
 }
 
-/// The first name in `text` that is not in a `#` comment, or the `//` that begins a comment in MLIR.
+/// The first name in `text` that is not in a `#` comment, or `mlir` for the other ways in which MLIR begins.
 fn first_word(text: &[u8]) -> &str {
     let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
     let line = lines.find(|line| line.first().is_some_and(|&first| first != b'#')).unwrap_or_default();
     let length = line.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(byte)).count();
-    if line.starts_with(b"//") { "//" } else { str::from_utf8(&line[..length]).unwrap_or_default() }
+    let is_mlir =
+        ["//", "!", "\"builtin.module\"", "\"func.func\""].iter().any(|start| line.starts_with(start.as_bytes()));
+    if is_mlir { "mlir" } else { str::from_utf8(&line[..length]).unwrap_or_default() }
 }
 
 pub fn without_byte_order_mark(text: &[u8]) -> &[u8] {

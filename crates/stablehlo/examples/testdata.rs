@@ -1,7 +1,7 @@
 //! Runs the programs of StableHLO's `testdata` folder on the evaluator, and judges each by its own checks.
 //!
 //! `cargo run -p litemill-stablehlo --example testdata -- FOLDER...` fails if a result is wrong, or if more than one
-//! program in twenty is refused.
+//! program in twenty is refused or misses its check by rounding.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -11,8 +11,9 @@ use litemill_ir::eval::Interpreter;
 use litemill_ir::kernels::unary;
 use litemill_ir::ops::{Foreign, UnaryFn};
 use litemill_ir::{
-    Builder, Function, Graph, Mapping, Name, Node, Result, Role, Tensor, Translate, Value, Values, bail,
+    Builder, DType, Function, Graph, Mapping, Name, Node, Result, Role, Tensor, Translate, Value, Values, bail,
 };
+use litemill_mlir::Source;
 
 /// Copies a function without its checks, and keeps what they compare.
 #[derive(Default)]
@@ -36,10 +37,25 @@ impl Translate for Checks {
     }
 }
 
-/// How the program at `path` fails its checks, if it does.
-fn run(path: &Path) -> Result<Option<String>> {
-    let mut graph = Graph::new();
-    litemill_mlir::read_into(&mut graph, &path.to_string_lossy(), &litemill_source::map(path)?.bytes(), "")?;
+/// How a program fails its checks.
+struct Failure {
+    /// Whether no element is off by more than a few roundings of the largest, as summing in another order makes it.
+    is_rounding: bool,
+    why: String,
+}
+
+/// The worst failure among the modules in the file at `path`.
+fn run_file(path: &Path) -> Result<Option<Failure>> {
+    let text = std::fs::read_to_string(path).map_err(|error| litemill_source::unreadable(path, &error))?;
+    let modules = Source::new("the file", &text).split().into_iter().map(|part| run(litemill_mlir::parse(part)?));
+    Ok(worst(modules.collect::<Result<Vec<_>>>()?))
+}
+
+fn worst(failures: impl IntoIterator<Item = Option<Failure>>) -> Option<Failure> {
+    failures.into_iter().flatten().min_by_key(|failure| failure.is_rounding)
+}
+
+fn run(mut graph: Graph) -> Result<Option<Failure>> {
     let (main, mut checks) = (graph.function("main")?.clone(), Checks::default());
     let body = Builder::at_end(&mut graph, main.body).new_region([], |b, _| {
         checks.region(b, main.body, &[])?;
@@ -54,12 +70,8 @@ fn run(path: &Path) -> Result<Option<String>> {
     graph.add_function(Function { name: "checked".into(), role, body, ..main })?;
     litemill_stablehlo::lower(&mut graph)?;
     let results = Interpreter::new(&graph).call("checked", &[])?;
-    checks
-        .names
-        .iter()
-        .zip(results.iter().tuples())
-        .find_map(|(name, (x, y))| difference(name, x, y).transpose())
-        .transpose()
+    let failures = checks.names.iter().zip(results.iter().tuples()).map(|(name, (x, y))| difference(name, x, y));
+    Ok(worst(failures.collect::<Result<Vec<_>>>()?))
 }
 
 /// Each float's place among all those of its type.
@@ -71,12 +83,12 @@ fn ordinals(x: &Tensor) -> impl Iterator<Item = i128> {
     })
 }
 
-fn difference(check: &str, x: &Tensor, y: &Tensor) -> Result<Option<String>> {
+fn difference(check: &str, x: &Tensor, y: &Tensor) -> Result<Option<Failure>> {
     if (x.dtype(), x.shape()) != (y.dtype(), y.shape()) || !x.dtype().real().is_float() {
-        return Ok((x != y).then(|| format!("{x:?} is not {y:?}")));
+        return Ok((x != y).then(|| Failure { is_rounding: false, why: format!("{x:?} is not {y:?}") }));
     } else if x.dtype().is_complex() {
         let of_part = |part| difference(check, &unary(part, x)?, &unary(part, y)?);
-        return Ok(of_part(UnaryFn::Real)?.or(of_part(UnaryFn::Imag)?));
+        return Ok(worst([of_part(UnaryFn::Real)?, of_part(UnaryFn::Imag)?]));
     }
     let passes = |&(a, b, i, j): &(f64, f64, i128, i128)| {
         a == b
@@ -88,9 +100,18 @@ fn difference(check: &str, x: &Tensor, y: &Tensor) -> Result<Option<String>> {
                 _ => false,
             }
     };
-    let failure =
-        itertools::izip!(x.to_f64s()?, y.to_f64s()?, ordinals(x), ordinals(y)).find(|element| !passes(element));
-    Ok(failure.map(|(a, b, i, j)| format!("{check}: {a} and {b} are {} floats apart", (i - j).abs())))
+    let failures =
+        itertools::izip!(x.to_f64s()?, y.to_f64s()?, ordinals(x), ordinals(y)).filter(|element| !passes(element));
+    let largest = y.to_f64s()?.into_iter().filter(|b| b.is_finite()).fold(0.0, |largest, b| b.abs().max(largest));
+    let epsilon = match x.dtype() {
+        DType::F64 => f64::EPSILON,
+        DType::F32 => f32::EPSILON.into(),
+        _ => 0.0,
+    };
+    Ok(worst(failures.map(|(a, b, i, j)| {
+        let why = format!("{check}: {a} and {b} are {} floats apart", (i - j).abs());
+        Some(Failure { is_rounding: check != "check.expect_eq" && (a - b).abs() <= 16.0 * epsilon * largest, why })
+    })))
 }
 
 fn main() -> std::io::Result<ExitCode> {
@@ -99,18 +120,20 @@ fn main() -> std::io::Result<ExitCode> {
         paths.extend(std::fs::read_dir(folder)?.map_ok(|entry| entry.path()).collect::<Result<Vec<_>, _>>()?);
     }
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "mlir"));
-    let (mut wrong, mut refused) = (0, 0);
+    let (mut wrong, mut inexact, mut refused) = (0, 0, 0);
     for path in paths.iter().sorted() {
-        let (count, verdict, why) = match run(path) {
+        let (count, verdict, why) = match run_file(path) {
             Ok(None) => continue,
-            Ok(Some(why)) => (&mut wrong, "wrong", why),
+            Ok(Some(Failure { is_rounding: true, why })) => (&mut inexact, "inexact", why),
+            Ok(Some(Failure { why, .. })) => (&mut wrong, "wrong", why),
             Err(error) => (&mut refused, "refused", error.diagnostics()[0].message.clone()),
         };
         *count += 1;
         println!("{verdict} {}: {why}", path.file_name().unwrap_or_default().display());
     }
-    println!("{} of {} pass, {wrong} wrong, {refused} refused", paths.len() - wrong - refused, paths.len());
-    Ok(if wrong == 0 && refused * 20 <= paths.len() && !paths.is_empty() {
+    let failed = wrong + inexact + refused;
+    println!("{} of {} pass; {wrong} wrong, {inexact} inexact, {refused} refused", paths.len() - failed, paths.len());
+    Ok(if wrong == 0 && failed * 20 <= paths.len() && !paths.is_empty() {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE

@@ -7,7 +7,9 @@ mod expr;
 mod fold;
 mod gather;
 mod general;
+pub mod idioms;
 mod layout;
+pub mod matrices;
 
 use std::ops::Deref;
 

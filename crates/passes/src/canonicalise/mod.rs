@@ -72,6 +72,7 @@ pub fn rules() -> &'static [Rule] {
         rule!(fixed_reduction: DynamicReduce),
         rule!(needless_reduction: Reduce),
         rule!(merge_reductions: Reduce),
+        rule!(transpose_stored_weights: Transpose),
         rule!(matmul_to_dense: MatMul),
         rule!(left_matmul_to_dense: MatMul),
         rule!(transpose_into_matmul: MatMul),

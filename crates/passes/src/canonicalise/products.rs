@@ -1,6 +1,7 @@
 //! Matrix products.
 
 use litemill_ir::ops::*;
+use litemill_ir::quant::{Granularity, Quantization};
 use litemill_ir::rewrite::{Edit, replace};
 use litemill_ir::{Builder, Dim, Graph, Result, Value, require};
 
@@ -10,7 +11,7 @@ use crate::matching::sole_user;
 /// Whether `w` is one constant matrix of floats, not empty, whose rank does not raise that of a product with `x`.
 fn is_weight_matrix(g: &Graph, w: Value, x: Value) -> bool {
     let Some([batch @ .., rows, columns]) = g.dims(w) else { return false };
-    g.is_const(w)
+    (g.is_const(w) || batch.is_empty() && g.dequantized(w).is_some_and(|(stored, _)| g.is_const(stored)))
         && g.dtype(w).is_float()
         && batch.iter().all(Dim::is_one)
         && ![rows, columns].contains(&&Dim::ZERO)
@@ -26,6 +27,19 @@ fn dense(b: &mut Builder, (x, swap_x): (Value, bool), (w, swap_w): (Value, bool)
     let w = b.squeeze(w, 0..b.known_rank(w)? - 2)?;
     let operands = [swapped_if(b, x, swap_x)?, swapped_if(b, w, swap_w)?, b.zero(b.dtype(x))?];
     b.apply(Dense { activation: Activation::None }, &operands)
+}
+
+/// transpose(dequantize(W))  →  dequantize(transpose(W)), which a layer can take as it is stored.
+pub fn transpose_stored_weights(g: &Graph, root: Value) -> Option<Edit> {
+    let (Transpose { permutation }, [weights]) = g.def::<Transpose>(root)?;
+    let (stored, from) = g.dequantized(weights).filter(|&(stored, _)| g.is_const(stored))?;
+    let granularity = match from.granularity {
+        Granularity::Tensor => Granularity::Tensor,
+        Granularity::Axis(axis) => Granularity::Axis(permutation.iter().position(|&own| own == axis)?),
+        Granularity::Blocks(_) => return None,
+    };
+    let (permutation, from) = (permutation.clone(), Quantization { granularity, ..from.clone() });
+    replace(move |b| b.transpose(stored, permutation).and_then(|stored| b.dequantize(stored, from)))
 }
 
 /// x · W  →  dense(x, Wᵀ)

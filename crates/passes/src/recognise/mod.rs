@@ -5,6 +5,7 @@ mod exponentials;
 mod gates;
 mod norms;
 mod rectifiers;
+mod resampling;
 mod terms;
 mod upsampling;
 
@@ -16,6 +17,7 @@ use self::exponentials::*;
 use self::gates::*;
 use self::norms::*;
 use self::rectifiers::*;
+use self::resampling::*;
 use self::upsampling::*;
 
 /// In the order in which they are tried.
@@ -37,6 +39,7 @@ pub fn rules() -> &'static [Rule] {
         rule!(expanded_layer_norm: Binary),
         rule!(dilated_conv: BatchToSpace),
         rule!(nearest_upsampling: Reshape),
+        rule!(gathered_resize: Gather),
         rule!(merge_upsamplings: Resize),
     ]
 }

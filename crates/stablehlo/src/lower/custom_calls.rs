@@ -1,4 +1,4 @@
-//! The custom calls that JAX and TensorFlow make for operators that StableHLO lacks, and random numbers.
+//! The custom calls that JAX and TensorFlow make for operators that StableHLO lacks.
 
 use litemill_ir::{Attrs, Error};
 
@@ -7,7 +7,7 @@ use super::reductions::inputs_and_initial;
 use super::regions::{map, source_of};
 use super::windows::{Slide, reduce_slides};
 
-pub(super) const LOWERINGS: &[Lowering] = &[op_many("custom_call", custom_call).suiting_scalars(), op("rng", random)];
+pub(super) const LOWERINGS: &[Lowering] = &[op_many("custom_call", custom_call).suiting_scalars()];
 
 fn custom_call(cx: &mut Cx) -> Result<Values> {
     let target: Name = cx.attr("call_target_name")?;
@@ -30,7 +30,8 @@ fn custom_call(cx: &mut Cx) -> Result<Values> {
         "stablehlo.dynamic_reduce_window" => dynamic_reduce_window(cx),
         "ApproxTopK" | "stablehlo.dynamic_approx_top_k" => approximate_top(cx),
         "tf.call_tf_function" => call_tensorflow(cx),
-        _ => Err(Error::new(format!("the custom call `{target}` has no builtin form"))),
+        _ => super::solvers::lapack(cx, &target)
+            .unwrap_or_else(|| bail!("the custom call `{target}` has no builtin form")),
     }
 }
 
@@ -100,17 +101,4 @@ fn call_tensorflow(cx: &mut Cx) -> Result<Values> {
         bail!("it calls a TensorFlow function, which only a SavedModel can hold")
     };
     Ok(tokens.into_iter().chain(call_back(&mut cx.b, &functions[index], &tensors)?).collect())
-}
-
-fn random(cx: &mut Cx) -> Result<Value> {
-    let ([first, second, shape], dtype) = (cx.operands()?, cx.declared_dtype()?);
-    let is_normal = &*cx.attr::<Name>("rng_distribution")? == "NORMAL";
-    let distribution = if is_normal { Distribution::Normal } else { Distribution::Uniform };
-    let unit = cx.apply(Random { distribution, dtype: DType::F32, seed: 0, seed2: 0 }, &[shape])?;
-    let (base, other) = (first.cast(DType::F32), second.cast(DType::F32));
-    cx.emit(match (is_normal, dtype.is_float()) {
-        (true, _) => (unit * other + base).cast(dtype),
-        (false, true) => (unit * (other - base.clone()) + base).cast(dtype),
-        (false, false) => ((unit * (other - base)).floor().cast(dtype) + first).minimum(second - 1),
-    })
 }

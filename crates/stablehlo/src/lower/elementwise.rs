@@ -38,7 +38,13 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     each("power", power),
     each("subtract", |cx| cx.direct(BinaryFn::Sub)),
     each("xor", |cx| cx.direct(BinaryFn::Xor)),
-    each("select", |cx| cx.direct(Select {})),
+    each("select", |cx| {
+        let [condition, then, otherwise] = cx.operands()?;
+        match super::raise::erfc_argument(cx, condition, [then, otherwise]) {
+            Some(x) => cx.apply(UnaryFn::Erfc, &[x]),
+            None => cx.direct(Select {}),
+        }
+    }),
     each("clamp", |cx| {
         let [least, x, greatest] = cx.operands()?;
         let raised = extreme(cx, Extremum::Max, [x, least])?;
@@ -79,8 +85,20 @@ pub(super) fn extreme(b: &mut Builder, extremum: Extremum, [x, y]: [Value; 2]) -
         dtype if dtype.is_complex() => {
             b.emit(by_parts(if is_max { Comparison::Ge } else { Comparison::Le }, x, y).select(x, y))
         }
+        // The runtime's kernels may drop a NaN. With a constant bound they are still used, since layers fuse those.
+        dtype if dtype.is_float() && !is_bound(b, x, y) && !is_bound(b, y, x) => {
+            b.emit((if is_max { x.greater(y) } else { x.less(y) } | x.not_equal(x)).select(x, y))
+        }
         _ => b.emit(if is_max { x.maximum(y) } else { x.minimum(y) }),
     }
+}
+
+/// Whether `bound` is a constant, or a constant multiple of `x` as in a leaky ReLU.
+fn is_bound(b: &Builder, x: Value, bound: Value) -> bool {
+    let is_multiple = |(op, [left, right]): (&Binary, [Value; 2])| {
+        op.function == BinaryFn::Mul && (left == x && b.is_const(right) || right == x && b.is_const(left))
+    };
+    b.is_const(bound) || b.def::<Binary>(bound).is_some_and(is_multiple)
 }
 
 /// Orders complex numbers by their real parts, and then by their imaginary ones.
@@ -127,15 +145,18 @@ pub(super) fn direction(attributes: &Attrs) -> Result<Comparison> {
 /// `x` in a form whose plain order is the one that a comparison with `attributes` means.
 pub(super) fn ordered(b: &mut Builder, x: Value, attributes: &Attrs) -> Result<Value> {
     let is_total = attributes.optional::<Name>("compare_type")?.as_deref() == Some("TOTALORDER");
-    match b.dtype(x) {
-        dtype if dtype.is_float() && is_total => {
-            let x = b.cast(x, dtype.max(DType::F32))?;
-            let bits = super::bits::signed_bits(b, x)?;
-            let greatest = if dtype == DType::F64 { i64::MAX } else { i32::MAX.into() };
-            b.emit(bits.less(0).select(Expr::Int(-1) - (bits + greatest + 1), bits))
-        }
-        _ => Ok(x),
+    if is_total { totally_ordered(b, x) } else { Ok(x) }
+}
+
+/// Floats as integers in the order -NaN, -∞, …, -0, 0, …, ∞, NaN. Other numbers stay as they are.
+pub(super) fn totally_ordered(b: &mut Builder, x: Value) -> Result<Value> {
+    let dtype = b.dtype(x);
+    if !dtype.is_float() {
+        return Ok(x);
     }
+    let bits = b.cast(x, dtype.max(DType::F32)).and_then(|x| super::bits::signed_bits(b, x))?;
+    let greatest = if dtype == DType::F64 { i64::MAX } else { i32::MAX.into() };
+    b.emit(bits.less(0).select(bits ^ greatest, bits))
 }
 
 fn compare(cx: &mut Cx) -> Result<Value> {

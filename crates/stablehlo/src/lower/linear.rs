@@ -1,4 +1,4 @@
-//! Products, convolutions, Fourier transforms and solvers.
+//! Products, convolutions and Fourier transforms.
 
 use litemill_ir::ConvolutionAxes;
 
@@ -17,7 +17,8 @@ pub(super) const LOWERINGS: &[Lowering] = &[
                 [cx.attr_or_default("lhs_batching_dimensions")?, cx.attr_or_default("rhs_batching_dimensions")?];
             let summed =
                 [cx.attr_or_default("lhs_contracting_dimensions")?, cx.attr_or_default("rhs_contracting_dimensions")?];
-            cx.dot_general(operands, batch, summed)
+            let resized = batch.iter().all(Vec::is_empty).then(|| super::raise::resize(cx, operands, &summed));
+            resized.flatten().unwrap_or_else(|| cx.dot_general(operands, batch, summed))
         })
     }),
     op("einsum", |cx| {

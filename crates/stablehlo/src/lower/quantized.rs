@@ -29,7 +29,15 @@ pub(super) fn in_floats(cx: &mut Cx, lower: impl FnOnce(&mut Cx) -> Result<Value
         let Some((shape, quantized)) = Quantized::of(ty) else { bail!("litemill can't compute with {ty}") };
         *ty = Type::tensor(quantized.expressed, shape);
     }
-    let results = lower(cx)?;
+    let mut results = lower(cx)?;
+    if let ("divide" | "log" | "log_plus_one" | "power" | "remainder" | "rsqrt" | "sqrt", &[x], [ty]) =
+        (cx.name, &results[..], &wanted[..])
+        && let Some((_, quantized)) = Quantized::of(ty)
+    {
+        // These can make NaN, which is stored as 0, like any NaN that becomes an integer.
+        let [scales, zero_points] = parameters(cx, x, &quantized)?;
+        results[0] = cx.emit(x.equal(x).select(x, (-zero_points * scales).cast(quantized.expressed)))?;
+    }
     let stored = results.iter().zip(&wanted).map(|(&x, ty)| store(cx, x, ty)).collect::<Result<Values>>()?;
     if matches!(cx.name, "convolution" | "dot" | "dot_general")
         && wanted.first().is_some_and(|ty| accumulates(&given, ty))

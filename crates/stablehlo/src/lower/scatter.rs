@@ -159,6 +159,12 @@ pub(super) fn scatter_rows(
 }
 
 fn reduce_into(b: &mut Builder, reduction: Reduction, x: Value, [updates, ids, count]: [Value; 3]) -> Result<Value> {
+    if reduction == Reduction::Sum && b.dtype(x).is_float() && b.splat(x) != Some(0.0) {
+        // With the rows as the first updates, the sums round as XLA's do.
+        let own_ids = b.iota(count)?;
+        let operands = [b.concat(&[x, updates], 0)?, b.concat(&[own_ids, ids], 0)?, count];
+        return b.apply(SegmentReduce { reduction }, &operands);
+    }
     let mut segments = |reduction, terms: Expr| {
         b.emit(terms).and_then(|terms| b.apply(SegmentReduce { reduction }, &[terms, ids, count]))
     };

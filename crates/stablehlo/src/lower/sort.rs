@@ -2,7 +2,7 @@
 
 use litemill_ir::{Attrs, Definition, Graph, Translate};
 
-use super::elementwise::{direction, ordered};
+use super::elementwise::{direction, ordered, totally_ordered};
 use super::prelude::*;
 use super::regions::{map, source_of};
 
@@ -24,7 +24,7 @@ const MAX_STEPS: usize = 4096;
 
 /// The `k` greatest or least elements along the last axis, and their indices.
 pub(super) fn top(b: &mut Builder, x: Value, k: Value, is_largest: bool) -> Result<Values> {
-    let key = descending_key(b, x, is_largest)?;
+    let key = totally_ordered(b, x).and_then(|key| descending_key(b, key, is_largest))?;
     let [values, indices] = b.apply_n(TopK {}, &[key, k])?;
     Ok([if key == x { values } else { take_along_last(b, x, indices)? }, indices][..].into())
 }

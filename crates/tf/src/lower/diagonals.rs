@@ -1,5 +1,7 @@
 //! The diagonals and bands of matrices.
 
+use litemill_ir::matrices::{coordinates, matrix_sizes};
+
 use super::idioms::*;
 use super::prelude::*;
 
@@ -38,18 +40,6 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         take(b, flat, positions * (Expr::product(sizes.to_vec()) + 1), 0)
     }),
 ];
-
-/// The numbers of rows and columns in the matrices of `x`.
-pub(super) fn matrix_sizes(b: &Builder, x: Value) -> Result<[Expr; 2]> {
-    let rank = rank_from(b, x, 2)?;
-    Ok([x.size(rank - 2), x.size(rank - 1)])
-}
-
-/// A column of the row numbers of `x`'s matrices, and a vector of their column numbers.
-pub(super) fn coordinates(b: &mut Builder, x: Value) -> Result<[Value; 2]> {
-    let [rows, columns] = matrix_sizes(b, x)?;
-    Ok([leading_iota(b, rows, 2)?, b.iota(columns)?])
-}
 
 /// Merges the last two axes.
 fn flatten_matrices(b: &mut Builder, x: Value) -> Result<Value> {

@@ -1,6 +1,7 @@
-//! Factorisations and solvers. Each is a loop over the columns that works on a whole batch of matrices at once.
+//! Inverses, determinants, factorisations and solvers.
 
-use super::diagonals::{coordinates, matrix_sizes};
+use litemill_ir::matrices::*;
+
 use super::idioms::*;
 use super::prelude::*;
 
@@ -47,7 +48,7 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         let [factors, order, _] = eliminate(cx, x)?;
         outputs([factors, cx.cast_to_attr(order, "output_idx_type", DType::I32)?])
     }),
-    op("Cholesky", "elimination, in WHILE", cholesky),
+    op("Cholesky", "elimination, in WHILE", |cx| cx.take().and_then(|[x]| cholesky(cx, x))),
     op_many("Qr", "Householder reflections, in WHILE", householder).limits("real numbers"),
     op("Cross", "GATHER, MUL, SUB", |cx| {
         let ([x, y], b) = (cx.take()?, &mut cx.b);
@@ -58,82 +59,14 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     }),
 ];
 
-fn adjoint(b: &mut Builder, x: Value) -> Result<Value> {
-    let rank = rank_from(b, x, 2)?;
-    let transposed = b.move_axis(x, rank - 1, rank - 2)?;
-    b.emit(transposed.conj())
-}
-
 fn adjoint_if_asked(cx: &mut Cx, x: Value) -> Result<Value> {
     if cx.flag("adjoint")? { adjoint(cx, x) } else { Ok(x) }
-}
-
-/// The identity matrix with as many rows as those of `x`.
-fn identity(b: &mut Builder, x: Value) -> Result<Value> {
-    let [rows, _] = coordinates(b, x)?;
-    let columns = b.squeeze(rows, [1])?;
-    b.emit(rows.equal(columns).cast(b.dtype(x)))
-}
-
-/// Row `k` of each matrix, as a matrix.
-fn row(b: &mut Builder, x: Value, k: Value) -> Result<Value> {
-    let k = widen(b, k, 1)?;
-    b.gather(x, k, rank_from(b, x, 2)? - 2)
-}
-
-/// Column `k` of each matrix, as a matrix.
-fn column(b: &mut Builder, x: Value, k: Value) -> Result<Value> {
-    let k = widen(b, k, 1)?;
-    b.gather(x, k, rank_from(b, x, 2)? - 1)
-}
-
-/// LU with partial pivoting, of matrices that may have further columns on their right. It gives both factors in one
-/// matrix, the order of the rows, and that order's sign.
-fn eliminate(b: &mut Builder, x: Value) -> Result<[Value; 3]> {
-    let ([rows, columns], [size, _], sizes) = (coordinates(b, x)?, matrix_sizes(b, x)?, b.size_exprs(x)?);
-    let (axis, numbers) = (sizes.len() - 2, b.iota(size.clone())?);
-    let initial = [x, b.broadcast(numbers, &sizes[..=axis])?, b.full(b.dtype(x), 1.0, &sizes[..axis])?];
-    repeat(b, size, initial, |b, k, [x, order, sign]| {
-        let candidates = b.gather(x, k, axis + 1)?;
-        let best = arg_max(b, numbers.less(k).select(-1, candidates.abs()), axis)?;
-        let chosen = widen(b, best, axis + 1)?;
-        let swap = b.emit(numbers.equal(k).select(chosen, numbers.equal(chosen).select(k, numbers)))?;
-        let [x, order] = [x, order].map(|x| b.apply(Gather { axis, batch_dims: axis }, &[x, swap]));
-        let (x, order) = (x?, order?);
-        let (top, left) = (row(b, x, k)?, column(b, x, k)?);
-        let pivot = column(b, top, k)?;
-        let factors = b.emit(left / pivot.equal(0).select(1, pivot))?;
-        let reduced = columns.equal(k).select(factors, x - factors * top);
-        Ok([
-            b.emit((rows.greater(k) & columns.at_least(k)).select(reduced, x))?,
-            order,
-            b.emit(best.equal(k).select(sign, -sign))?,
-        ])
-    })
 }
 
 /// The pivots of each matrix, and the sign that their product lacks to be its determinant.
 fn pivots(b: &mut Builder, x: Value) -> Result<[Value; 2]> {
     let ([factors, _, sign], [rows, columns]) = (eliminate(b, x)?, coordinates(b, x)?);
     Ok([sum(b, rows.equal(columns).select(factors, 0), b.known_rank(x)? - 1)?, sign])
-}
-
-/// Solves with one triangle of `x`, and ignores the other. The batch axes broadcast.
-fn substitute(b: &mut Builder, x: Value, right: Value, is_lower: bool) -> Result<Value> {
-    let ([rows, _], [size, _], mut sizes) = (coordinates(b, x)?, matrix_sizes(b, x)?, b.size_exprs(x)?);
-    sizes.pop();
-    let shapes = [b.vector([sizes, exprs![1]].concat())?, b.shape_of(right)?];
-    let shape = b.apply(BroadcastShapes {}, &shapes)?;
-    let right = b.broadcast(right, shape)?;
-    let [solution] = repeat(b, size.clone(), [right], |b, step, [right]| {
-        let k = b.emit(if is_lower { step.into() } else { size.clone() - 1 - step })?;
-        let (factors, known) = (column(b, x, k)?, row(b, right, k)?);
-        let pivot = row(b, factors, k)?;
-        let known = b.emit(known / pivot)?;
-        let is_open = if is_lower { rows.greater(k) } else { rows.less(k) };
-        Ok([b.emit(is_open.select(right - factors * known, rows.equal(k).select(known, right)))?])
-    })?;
-    Ok(solution)
 }
 
 fn solve(b: &mut Builder, x: Value, right: Value) -> Result<Value> {
@@ -158,19 +91,6 @@ fn least_squares(cx: &mut Cx) -> Result<Value> {
     } else {
         solve(b, gram, right).and_then(|solution| b.matmul(turned, solution))
     }
-}
-
-fn cholesky(cx: &mut Cx) -> Result<Value> {
-    let ([x], b) = (cx.take()?, &mut cx.b);
-    let ([rows, columns], [size, _]) = (coordinates(b, x)?, matrix_sizes(b, x)?);
-    let [factor] = repeat(b, size, [x], |b, k, [x]| {
-        let left = column(b, x, k)?;
-        let pivot = row(b, left, k)?;
-        let left = b.emit(rows.less(k).select(0, left / pivot.real().sqrt().cast(b.dtype(x))))?;
-        let top = adjoint(b, left)?;
-        Ok([b.emit(columns.greater(k).select(x - left * top, columns.equal(k).select(left, x)))?])
-    })?;
-    Ok(factor)
 }
 
 /// Reflects each column away from its first element, as LAPACK does, and so gives the same signs.

@@ -12,7 +12,6 @@ mod diagonals;
 mod distributions;
 mod escape;
 mod gradients;
-mod idioms;
 mod indexing;
 mod layers;
 mod layout;
@@ -46,6 +45,7 @@ mod window_gradients;
 mod windows;
 mod xla;
 
+use litemill_ir::idioms;
 use litemill_ir::ops::Foreign;
 use litemill_ir::{
     Builder, Error, Graph, Mapping, Name, Node, Op, Origin, Result, Shape, Translate, Value, Values, ensure,
