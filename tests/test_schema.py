@@ -8,6 +8,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as litert
 
 SCHEMA = Path(__file__).parents[1] / "crates/tflite/src/schema"
+UNIONS = ("BuiltinOptions", "BuiltinOptions2", "QuantizationDetails", "SparseIndexVector")
 WRITERS = {
     "bool": "Bool",
     "i8": "Int8",
@@ -42,8 +43,9 @@ def test_enumeration(name, scalar, body):
 
 
 def test_option_tags():
-    assert {name: int(tag) for tag, name, _ in OPTIONS} == {
-        name: {**vars(litert.BuiltinOptions), **vars(litert.QuantizationDetails)}[name] for _, name, _ in OPTIONS
+    ours = {name: int(tag) for tag, name, _ in OPTIONS}
+    assert ours == {
+        name: tag for union in UNIONS for name, tag in vars(getattr(litert, union)).items() if name in ours
     }
 
 
@@ -54,7 +56,7 @@ def test_table(table, body):
     assert len(fields) == body.count(": ")
     for slot, field, kind, default in fields:
         adder = f"{table}Add{field.title().replace('_', '')}"
-        if kind in ("BuiltinOptions", "QuantizationDetails"):
+        if kind in UNIONS:
             adder, writer = adder + "Type", "Uint8"
         else:
             writer = WRITERS.get(scalars.get(kind, kind), "UOffsetTRelative")

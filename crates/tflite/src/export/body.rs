@@ -284,12 +284,10 @@ impl<'f, 'g> Body<'f, 'g> {
         Ok(self.push(schema::Tensor {
             shape: sizes.iter().map(|size| size.abs()).collect(),
             r#type,
-            buffer: 0,
             name: name.into(),
-            quantization: None,
-            is_variable: false,
             shape_signature: sizes.contains(&-1).then_some(sizes),
             has_rank: ty.shape.rank().is_some(),
+            ..Default::default()
         }))
     }
 

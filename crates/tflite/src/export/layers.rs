@@ -38,7 +38,10 @@ impl Draft<'_> {
                 s::Pool2DOptions { padding, stride_w, stride_h, filter_width, filter_height, fused_activation_function }
                     .into()
             }
-            Op::MatMul(matmul) => s::BatchMatMulOptions { adj_x: matmul.transpose_x, adj_y: matmul.transpose_y }.into(),
+            Op::MatMul(matmul) => {
+                s::BatchMatMulOptions { adj_x: matmul.transpose_x, adj_y: matmul.transpose_y, ..Default::default() }
+                    .into()
+            }
             Op::Dense(dense) => {
                 if !self.has_bias()? {
                     self.operands[2] = Operand::Absent;
@@ -123,6 +126,7 @@ impl Draft<'_> {
                 fused_activation_function,
                 dilation_w_factor,
                 dilation_h_factor,
+                ..Default::default()
             };
             return Ok(options.into());
         }
@@ -155,7 +159,8 @@ impl Draft<'_> {
         self.needs(Feature::Activation, !conv.activation.is_none());
         let [stride_h, stride_w] = self.spatial(&conv.strides)?;
         let (padding, fused_activation_function) = (self.padding(&conv.padding)?, activation(conv.activation));
-        Ok(s::TransposeConvOptions { padding, stride_w, stride_h, fused_activation_function }.into())
+        Ok(s::TransposeConvOptions { padding, stride_w, stride_h, fused_activation_function, ..Default::default() }
+            .into())
     }
 
     fn options_3d(

@@ -63,6 +63,7 @@ impl Body<'_, '_> {
             cell_clip: lstm.cell_clip.0 as f32,
             time_major: true,
             asymmetric_quantize_inputs: matches!(kernel, LstmKernel::Hybrid { symmetric: false }),
+            ..Default::default()
         };
         let (outputs, last_cell) = (kernel.written(g, g.results(node)[0]), g.results(node)[1]);
         let output = self.define(outputs)?;

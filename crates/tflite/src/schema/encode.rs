@@ -77,7 +77,7 @@ macro_rules! scalar_fields {
     )*};
 }
 
-scalar_fields!(bool, i8, u8, i32, u32, i64, u64, f32);
+scalar_fields!(bool, i8, u8, u16, i32, u32, i64, u64, f32);
 
 impl Field for String {
     fn stage(&self, builder: &mut Builder) -> Option<Offset> {
@@ -156,6 +156,14 @@ macro_rules! enumerations {
             }
         }
 
+        impl Read for $name {
+            const BYTES: usize = <$scalar>::BYTES;
+
+            fn read(file: &File, at: usize) -> Result<Self> {
+                <$scalar>::read(file, at).map(Self)
+            }
+        }
+
         impl Field for $name {
             fn put(&self, builder: &mut Builder, slot: u16, _: Option<Offset>, default: &Self) {
                 self.0.put(builder, slot, None, &default.0);
@@ -178,6 +186,13 @@ macro_rules! tables {
         impl Default for $name {
             fn default() -> Self {
                 Self { $($field: tables!(@default $($default)?),)* }
+            }
+        }
+
+        impl Read for $name {
+            fn read(file: &File, at: usize) -> Result<Self> {
+                let (fields, default) = (file.table(at)?, Self::default());
+                Ok(Self { $($field: ReadField::read_field(&fields, $slot)?.unwrap_or(default.$field),)* })
             }
         }
 
@@ -217,7 +232,23 @@ macro_rules! union {
             fn from(table: $table) -> Self {
                 Self::$variant(table)
             }
+        }
+
+        impl $table {
+            /// The table that `union` holds, or one with every field at its default.
+            pub fn of(union: &$name) -> Self {
+                if let $name::$variant(table) = union { table.clone() } else { Self::default() }
+            }
         })*
+
+        impl ReadField for $name {
+            fn read_field(fields: &Fields, slot: usize) -> Result<Option<Self>> {
+                Ok(match fields.get::<u8>(slot)? {
+                    $(Some($tag) => fields.get(slot + 1)?.map(Self::$variant),)*
+                    _ => None,
+                })
+            }
+        }
 
         impl Field for $name {
             fn stage(&self, builder: &mut Builder) -> Option<Offset> {
