@@ -23,7 +23,7 @@ pub struct Convert {
     /// A SavedModel (its folder, its saved_model.pb, a folder of versions, a .zip or a .tar.gz) or a frozen graph
     model: PathBuf,
 
-    /// The file to write [default: MODEL's name with .tflite, in the current folder]
+    /// The file to write [default: MODEL's name with the format's extension, in the current folder]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
@@ -38,7 +38,7 @@ pub struct Convert {
 impl Convert {
     pub fn run(self) -> Result<()> {
         let began = Instant::now();
-        let output = self.output.unwrap_or_else(|| litemill::default_output(&self.model));
+        let output = self.output.unwrap_or_else(|| litemill::default_output(&self.model, &self.options));
         let progress = Progress::start();
         let observer = |event: Event| {
             progress.show(event);

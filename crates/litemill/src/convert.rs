@@ -4,14 +4,14 @@ use std::path::Path;
 use std::thread;
 
 use litemill_ir::{Error, Graph, Result};
-use litemill_tflite::Plan;
 
+use crate::formats::{self, Plan};
 use crate::manager::{Event, Observer, PassManager};
 use crate::output::Output;
 use crate::read::{Model, read};
-use crate::{Options, Summary, pipeline};
+use crate::{Options, Summary};
 
-/// Converts `model`, and gives the bytes of the `.tflite` file.
+/// Converts `model`, and gives the bytes of the file: a `.tflite` one, unless [`Options::to`] says otherwise.
 ///
 /// `model` is a SavedModel or a frozen graph, in any of the forms that `litemill convert` takes.
 ///
@@ -53,19 +53,24 @@ impl<'a> Converter<'a> {
 
     /// See [`convert`].
     pub fn to_bytes(&self, model: &Path) -> Result<(Vec<u8>, Summary)> {
-        self.run(model, |plan| plan.to_vec())
+        self.run(model, None, |plan| plan.to_vec())
     }
 
     /// See [`convert_to_file`].
-    pub fn to_file(&self, model: &Path, output: &Path) -> Result<Summary> {
-        let output = Output::new(output, model)?;
+    pub fn to_file(&self, model: &Path, path: &Path) -> Result<Summary> {
+        let output = Output::new(path, model)?;
         let progress = |done, total| (self.observer)(Event::Written { done, total });
-        let (written, summary) = self.run(model, |plan| output.write(plan, progress))?;
+        let (written, summary) = self.run(model, Some(path), |plan| output.write(plan, &progress))?;
         written.commit()?;
         Ok(summary)
     }
 
-    fn run<T>(&self, model: &Path, write: impl Fn(&Plan) -> Result<T>) -> Result<(T, Summary)> {
+    fn run<T>(
+        &self,
+        model: &Path,
+        output: Option<&Path>,
+        write: impl Fn(&dyn Plan) -> Result<T>,
+    ) -> Result<(T, Summary)> {
         let mut manager =
             PassManager { is_interrupted: self.is_interrupted, ..PassManager::new(self.options, self.observer)? };
         let step = manager.start("read");
@@ -73,7 +78,7 @@ impl<'a> Converter<'a> {
         step.finish(graph);
         thread::scope(|scope| {
             let verified = scope.spawn(check);
-            let converted = compile_and_write(std::mem::take(graph), &mut manager, write);
+            let converted = compile_and_write(std::mem::take(graph), &mut manager, output, write);
             // Damaged weights may well be why a conversion failed, so they are reported first.
             verified.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
             converted.map(|(written, summary)| (written, Summary { left_out: std::mem::take(left_out), ..summary }))
@@ -84,20 +89,21 @@ impl<'a> Converter<'a> {
 fn compile_and_write<T>(
     mut source: Graph,
     manager: &mut PassManager,
-    write: impl Fn(&Plan) -> Result<T>,
+    output: Option<&Path>,
+    write: impl Fn(&dyn Plan) -> Result<T>,
 ) -> Result<(T, Summary)> {
     loop {
         let mut graph = if manager.options.allow_flex { source.clone() } else { std::mem::take(&mut source) };
-        let planned = pipeline::compile(&mut graph, manager).and_then(|()| {
+        let planned = manager.options.to.compile(&mut graph, manager).and_then(|()| {
             let step = manager.start("export");
-            litemill_tflite::export(&graph).inspect(|_| step.finish(&graph))
+            formats::export(&graph, &manager.options, output).inspect(|_| step.finish(&graph))
         });
         match planned {
             Ok(plan) => {
                 let step = manager.start("write");
-                let written = write(&plan)?;
+                let written = write(&*plan)?;
                 step.finish(&graph);
-                return Ok((written, Summary { quantization: manager.report.take(), ..Summary::new(&graph, &plan) }));
+                return Ok((written, Summary { quantization: manager.report.take(), ..plan.summary(&graph) }));
             }
             Err(error) => keep_failed_nodes(manager, error)?,
         }

@@ -14,6 +14,7 @@
 //! An [`Error`] lists every node that failed, each with its cause and the way out.
 
 mod convert;
+mod formats;
 mod manager;
 mod opt;
 mod options;
@@ -25,6 +26,7 @@ mod registry;
 mod summary;
 
 pub use convert::{Converter, convert, convert_to_file};
+pub use formats::Format;
 pub use litemill_ir::{DType, Diagnostic, Error, Origin, Result, Tensor, printable};
 pub use litemill_quantize::{Calibration, IoType, LayerError, OutputError, Pattern, Precision, Report, Sample};
 pub use manager::Event;

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use litemill_ir::{Error, Result, bail};
 
+use crate::Format;
 use crate::QuantizeOptions;
 use crate::registry::rule_names;
 
@@ -11,6 +12,10 @@ use crate::registry::rule_names;
 #[derive(Debug, Clone, Default, PartialEq)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct Options {
+    /// The format to write
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FORMAT", value_enum, default_value_t))]
+    pub to: Format,
+
     /// The tensors to feed, as `node` or `node:1`, in this order [default: the signature's inputs, or the placeholders]
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = trimmed))]
     pub inputs: Vec<String>,

@@ -5,13 +5,15 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use litemill_ir::{Error, Result};
-use litemill_tflite::Plan;
 use tempfile::NamedTempFile;
+
+use crate::Options;
+use crate::formats::{Plan, Progress};
 
 pub(crate) const MODEL_EXTENSIONS: [&str; 5] = [".pb", ".pbtxt", ".zip", ".tar.gz", ".tgz"];
 
-/// The file that `model` converts to unless one is named: its name with `.tflite`, in the current folder.
-pub fn default_output(model: &Path) -> PathBuf {
+/// The file that `model` converts to unless one is named: its name with the format's extension, in the current folder.
+pub fn default_output(model: &Path, options: &Options) -> PathBuf {
     // `.` and `saved_model.pb` say nothing, but their folder's name does.
     let whole = fs::canonicalize(model).unwrap_or_else(|_| model.into());
     let named = match model.file_name() {
@@ -21,7 +23,7 @@ pub fn default_output(model: &Path) -> PathBuf {
     };
     let name = named.map_or("model".into(), |name| name.to_string_lossy());
     let stem = MODEL_EXTENSIONS.iter().find_map(|extension| name.strip_suffix(extension)).unwrap_or(&name);
-    format!("{stem}.tflite").into()
+    format!("{stem}{}", options.extension()).into()
 }
 
 fn is_saved_model_file(path: &Path) -> bool {
@@ -67,7 +69,7 @@ impl Output {
         self.path == model || (self.path.is_file() && self.path.starts_with(root) && !is_tflite(&mut header))
     }
 
-    pub fn write(&self, plan: &Plan, progress: impl Fn(u64, u64) + Sync) -> Result<Written<'_>> {
+    pub fn write(&self, plan: &dyn Plan, progress: Progress) -> Result<Written<'_>> {
         if self.is_stream() {
             return Ok(Written::InMemory(plan.to_vec()?, self));
         }
@@ -122,7 +124,7 @@ mod tests {
     fn the_default_output_is_named_after_the_model() {
         for (model, output) in [("a/net.pb", "net"), ("net.v2/", "net.v2"), ("net.tar.gz", "net"), ("a/net.zip", "net")]
         {
-            assert_eq!(default_output(Path::new(model)), Path::new(&format!("{output}.tflite")));
+            assert_eq!(default_output(Path::new(model), &Options::default()), Path::new(&format!("{output}.tflite")));
         }
     }
 }

@@ -6,10 +6,15 @@ use crate::manager::PassManager;
 
 /// Takes a graph as it was read to one that can be exported.
 pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    manager.run(graph, &["lower-stablehlo", "deserialise-xla", "lower-tf"])?;
+    lower(graph, manager)?;
     manager.run(graph, &["trained-ranges"])?;
     optimise(graph, manager)?;
     manager.run(graph, &["legalise", "clean-up", "cse", "quantize"])
+}
+
+/// Takes a graph as it was read to core operators.
+pub(crate) fn lower(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    manager.run(graph, &["lower-stablehlo", "deserialise-xla", "lower-tf"])
 }
 
 /// Improves a graph of core operators, without regard to the runtime's limits.

@@ -7,7 +7,6 @@ use std::fmt;
 use itertools::Itertools;
 use litemill_ir::{DType, Dim, Graph, Name, Role, Value, printable};
 use litemill_quantize::Report;
-use litemill_tflite::Plan;
 
 /// The signatures, operators and size of a converted file. It prints as a few lines.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,7 +18,7 @@ pub struct Summary {
     /// How often each operator occurs, by builtin name or custom code.
     pub operators: BTreeMap<String, usize>,
     pub bytes: u64,
-    /// The oldest TensorFlow Lite release that has every operator version in the file.
+    /// The oldest release of the format's runtime that has every operator version in the file.
     pub min_runtime_version: String,
     /// The error that quantizing caused, if there was calibration data to measure it on.
     pub quantization: Option<Report>,
@@ -42,7 +41,12 @@ pub struct TensorSpec {
 }
 
 impl Summary {
-    pub(crate) fn new(graph: &Graph, plan: &Plan) -> Self {
+    pub(crate) fn new(
+        graph: &Graph,
+        operators: BTreeMap<String, usize>,
+        bytes: u64,
+        min_runtime_version: String,
+    ) -> Self {
         let specs = |names: &[Name], values: &[Value]| {
             let spec = |(name, &value): (&Name, &Value)| TensorSpec {
                 name: name.to_string(),
@@ -62,9 +66,9 @@ impl Summary {
         Self {
             signatures: signatures.collect(),
             left_out: Vec::new(),
-            operators: plan.operator_counts().clone(),
-            bytes: plan.size(),
-            min_runtime_version: plan.min_runtime_version().to_string(),
+            operators,
+            bytes,
+            min_runtime_version,
             quantization: None,
         }
     }

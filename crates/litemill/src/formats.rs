@@ -1,0 +1,73 @@
+//! The formats that a conversion writes. Each picks its passes, its file's extension and its writer.
+
+use std::fs::File;
+use std::path::Path;
+
+use litemill_ir::{Graph, Result};
+
+use crate::manager::PassManager;
+use crate::{Options, Summary, pipeline};
+
+/// What a conversion writes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Format {
+    /// A .tflite file for LiteRT
+    #[default]
+    Tflite,
+}
+
+/// Hears how many bytes have been written, and of how many.
+pub(crate) type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
+
+/// A file that is ready to be written.
+pub(crate) trait Plan {
+    /// Writes into the empty `file`.
+    fn write_to_file(&self, file: &File, progress: Progress) -> Result<()>;
+
+    /// The whole file in memory.
+    fn to_vec(&self) -> Result<Vec<u8>>;
+
+    /// Describes the file that was made of `graph`.
+    fn summary(&self, graph: &Graph) -> Summary;
+}
+
+impl Options {
+    /// What the output's name ends in, unless one is given.
+    pub(crate) fn extension(&self) -> &'static str {
+        match self.to {
+            Format::Tflite => ".tflite",
+        }
+    }
+}
+
+impl Format {
+    /// Takes a graph as it was read to one that can be exported.
+    pub(crate) fn compile(self, graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+        match self {
+            Self::Tflite => pipeline::compile(graph, manager),
+        }
+    }
+}
+
+/// Lays out the file for a compiled graph. The name of the `output`, if it has one, may pick among a format's encodings.
+pub(crate) fn export<'g>(graph: &'g Graph, options: &Options, _output: Option<&Path>) -> Result<Box<dyn Plan + 'g>> {
+    Ok(match options.to {
+        Format::Tflite => Box::new(litemill_tflite::export(graph)?),
+    })
+}
+
+impl Plan for litemill_tflite::Plan<'_> {
+    fn write_to_file(&self, file: &File, progress: Progress) -> Result<()> {
+        self.write_to_file(file, progress)
+    }
+
+    fn to_vec(&self) -> Result<Vec<u8>> {
+        self.to_vec()
+    }
+
+    fn summary(&self, graph: &Graph) -> Summary {
+        let min_runtime_version = self.min_runtime_version().to_string();
+        Summary::new(graph, self.operator_counts().clone(), self.size(), min_runtime_version)
+    }
+}
