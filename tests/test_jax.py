@@ -351,3 +351,22 @@ def test_quantized_types_become_integer_kernels():
         converted = on_content(convert, content)
         assert_close(converted.run(x)[0], want)
         assert converted.operators == {"QUANTIZE": 1, "FULLY_CONNECTED": 1, "DEQUANTIZE": 1}
+
+
+def test_a_variable_that_is_written_back_unchanged_is_a_constant(tmp_path):
+    module = tf.Module()
+    module.kept, module.count = tf.Variable(floats(3)), tf.Variable(0.0)
+    step = jax2tf.convert(lambda kept, count, x: (kept, count + 1, x * kept + count), with_gradient=False)
+
+    @tf.function(input_signature=[tf.TensorSpec([3], name="x")], autograph=False)
+    def serve(x):
+        kept, count, y = step(module.kept, module.count, x)
+        module.kept.assign(kept)
+        module.count.assign(count)
+        return y
+
+    tf.saved_model.save(module, tmp_path, serve)
+    converted, x = convert(tmp_path), floats(3, seed=1)
+    assert converted.operators["READ_VARIABLE"] == 1
+    for count in range(3):
+        assert_close(converted.run(x)[0], x * floats(3) + count)

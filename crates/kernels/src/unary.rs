@@ -139,13 +139,16 @@ fn complex_function(function: UnaryFn) -> Option<fn(Complex64) -> Complex64> {
         Sin => Complex64::sin,
         Cos => Complex64::cos,
         Tan => Complex64::tan,
-        Asin => Complex64::asin,
+        Asin => complex_asin,
         Acos => Complex64::acos,
         Atan => Complex64::atan,
         Sinh => Complex64::sinh,
         Cosh => Complex64::cosh,
         Tanh => Complex64::tanh,
-        Asinh => Complex64::asinh,
+        Asinh => |z| {
+            let turned = complex_asin(Complex64::new(-z.im, z.re));
+            Complex64::new(turned.im, -turned.re)
+        },
         Acosh => Complex64::acosh,
         Atanh => Complex64::atanh,
         Sigmoid => |z| (1.0 + (-z).exp()).inv(),
@@ -196,4 +199,10 @@ pub fn gelu(x: &Tensor, approximate: bool) -> Result<Tensor> {
 pub fn bucketize(x: &Tensor, boundaries: &[f64]) -> Result<Tensor> {
     ensure!(!x.dtype().is_complex(), "complex numbers have no order");
     map(x, DType::I32, |x: f64| boundaries.partition_point(|&boundary| boundary <= x || x.is_nan()) as f64)
+}
+
+/// Kahan's formula. The one with a logarithm cancels for large arguments.
+fn complex_asin(z: Complex64) -> Complex64 {
+    let (below, above) = (Complex64::new(1.0 - z.re, -z.im).sqrt(), Complex64::new(1.0 + z.re, z.im).sqrt());
+    Complex64::new(z.re.atan2((below * above).re), (below.conj() * above).im.asinh())
 }

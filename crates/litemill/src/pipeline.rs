@@ -9,7 +9,7 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
     lower(graph, manager)?;
     manager.run(graph, &["trained-ranges"])?;
     optimise(graph, manager)?;
-    manager.run(graph, &["legalise", "clean-up", "cse", "quantize"])
+    manager.run(graph, &["legalise", "clean-up", "cse", "quantize-graph"])
 }
 
 /// Takes a graph as it was read to core operators.

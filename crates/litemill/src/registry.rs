@@ -91,7 +91,7 @@ pub const PASSES: &[Pass] = &[
         litemill_quantize::trained::claim,
     ),
     required(
-        "quantize",
+        "quantize-graph",
         "Quantizes a legal graph, by its trained ranges and as the options say",
         &[],
         crate::quantize::quantize,

@@ -56,7 +56,10 @@ fn worst(failures: impl IntoIterator<Item = Option<Failure>>) -> Option<Failure>
 }
 
 fn run(mut graph: Graph) -> Result<Option<Failure>> {
-    let (main, mut checks) = (graph.function("main")?.clone(), Checks::default());
+    let Some(main) = graph.functions().iter().find(|function| function.is_entry()).cloned() else {
+        bail!("it has no entry")
+    };
+    let mut checks = Checks::default();
     let body = Builder::at_end(&mut graph, main.body).new_region([], |b, _| {
         checks.region(b, main.body, &[])?;
         Ok(checks.pairs.clone())
@@ -66,7 +69,7 @@ fn run(mut graph: Graph) -> Result<Option<Failure>> {
     }
     let role =
         Role::Entry { inputs: Vec::new(), outputs: (0..checks.pairs.len()).map(|at| at.to_string().into()).collect() };
-    graph.set_role("main", Role::Internal)?;
+    graph.set_role(&main.name, Role::Internal)?;
     graph.add_function(Function { name: "checked".into(), role, body, ..main })?;
     litemill_stablehlo::lower(&mut graph)?;
     let results = Interpreter::new(&graph).call("checked", &[])?;

@@ -23,7 +23,8 @@ pub fn other_axes(rank: usize, named: &[usize]) -> Result<Vec<usize>> {
         named.iter().all_unique() && named.iter().all(|&axis| axis < rank),
         "{named:?} are not axes of rank {rank}"
     );
-    Ok((0..rank).filter(|axis| !named.contains(axis)).collect())
+    let named = named.iter().sorted().collect_vec();
+    Ok((0..rank).filter(|axis| named.binary_search(&axis).is_err()).collect())
 }
 
 impl Builder<'_> {
@@ -117,6 +118,9 @@ impl Builder<'_> {
         crate::require!(self.dtype(x).is_float() && !is_grouped && window.len() == count + 2 && padding.len() == count);
         let (mut shape, mut amounts) = (vec![x.size(0)], Vec::new());
         for (axis, (&[before, after], &step)) in padding.iter().zip(spacing).enumerate() {
+            crate::require!(
+                [window[axis] as i64, step as i64, before, after].iter().all(|&n| i32::try_from(n).is_ok())
+            );
             let (reach, step) = (window[axis] as i64 - 1, step as i64);
             crate::require!(after - reach < step);
             amounts.push([usize::try_from(reach - before).ok()?, (reach - after).max(0) as usize]);

@@ -28,6 +28,8 @@ pub(super) struct Entries<'t, 'a> {
     names: Vec<Option<Name>>,
     constants: Constants,
     parts_left: usize,
+    /// The attributes that have been handed out, counting those within others.
+    copies: usize,
     depth: usize,
 }
 
@@ -40,6 +42,7 @@ impl<'t, 'a> Entries<'t, 'a> {
             names: vec![None; tables.attributes.len()],
             constants: Constants::default(),
             parts_left: file_size.saturating_mul(PARTS_PER_BYTE).saturating_add(FREE_PARTS),
+            copies: 0,
             depth: 0,
         }
     }
@@ -60,9 +63,10 @@ impl<'t, 'a> Entries<'t, 'a> {
 
     pub fn attribute_at(&mut self, index: usize) -> Result<Attr> {
         if let Some((attr, parts)) = entry(&self.attributes, index, "attribute")?.clone() {
+            self.copies += parts;
             return self.spend(parts).map(|()| attr);
         }
-        let (Encoded { dialect, is_text, content }, before) = (&self.tables.attributes[index], self.parts_left);
+        let (Encoded { dialect, is_text, content }, before) = (&self.tables.attributes[index], self.copies);
         let stream = &mut content.clone();
         let decoded = self.nested(|entries| match *dialect {
             _ if *is_text => Parser::new(Source::new("an attribute", stream.terminated_text()?)).attribute().map(Some),
@@ -72,9 +76,10 @@ impl<'t, 'a> Entries<'t, 'a> {
             _ => Ok(None),
         })?;
         let attr = decoded.unwrap_or_else(|| Attr::Opaque(format!("#{dialect}.unread").into()));
-        self.spend(if matches!(attr, Attr::Tensor(_)) { 1 } else { content.rest().len() })?;
-        // Only a list is copied in depth.
-        let parts = if matches!(attr, Attr::List(_) | Attr::Dict(_)) { before - self.parts_left } else { 1 };
+        // A list that is spelled out, and not made of other entries, has at most an element for each byte.
+        let is_flat = self.copies == before && matches!(attr, Attr::List(_) | Attr::Dict(_));
+        self.copies += if is_flat { content.rest().len() } else { 1 };
+        let parts = self.copies - before;
         self.attributes[index] = Some((attr.clone(), parts));
         Ok(attr)
     }

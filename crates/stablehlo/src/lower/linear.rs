@@ -18,7 +18,10 @@ pub(super) const LOWERINGS: &[Lowering] = &[
             let summed =
                 [cx.attr_or_default("lhs_contracting_dimensions")?, cx.attr_or_default("rhs_contracting_dimensions")?];
             let resized = batch.iter().all(Vec::is_empty).then(|| super::raise::resize(cx, operands, &summed));
-            resized.flatten().unwrap_or_else(|| cx.dot_general(operands, batch, summed))
+            resized.flatten().unwrap_or_else(|| {
+                let operands = super::raise::with_stored_weights(cx, operands);
+                cx.dot_general(operands, batch, summed)
+            })
         })
     }),
     op("einsum", |cx| {

@@ -105,6 +105,8 @@ pub(crate) struct Lowerer<'h> {
     is_vectorised: bool,
     depth: usize,
     visits: usize,
+    /// Whether a limit has been passed, after which no other failures are looked for.
+    is_exhausted: bool,
 }
 
 impl Translate for Lowerer<'_> {
@@ -114,8 +116,9 @@ impl Translate for Lowerer<'_> {
 
     fn node(&mut self, b: &mut Builder, node: Node, operands: &[Value]) -> Result<Values> {
         self.visits += 1;
+        self.is_exhausted |= self.visits >= MAX_VISITS || self.depth >= MAX_DEPTH;
         ensure!(self.visits < MAX_VISITS, "with its calls inlined, the model has over {MAX_VISITS} nodes");
-        ensure!(self.depth < MAX_DEPTH, "calls and regions are nested more than {MAX_DEPTH} deep, or recursive");
+        ensure!(!self.is_exhausted, "calls and regions are nested more than {MAX_DEPTH} deep, or recursive");
         self.depth += 1;
         let results = match b.op(node).clone() {
             Op::Call(call) => self.call(b, &call.callee, operands),
@@ -141,7 +144,7 @@ impl<'h> Lowerer<'h> {
     fn foreign(&mut self, b: &mut Builder, node: Node, op: Foreign, operands: &[Value]) -> Result<Values> {
         let name = bare_name(&op.name).unwrap_or(&op.name);
         let error = match b.attempt(|b| self.lower_as(b, node, name, &op.attributes, operands)) {
-            Err(error) if !self.is_vectorised && self.visits < MAX_VISITS && self.depth < MAX_DEPTH - 1 => error,
+            Err(error) if !self.is_vectorised && !self.is_exhausted => error,
             outcome => return outcome,
         };
         let declared = b.results(node).iter().map(|&result| quantized::stored_type(b.ty(result))).collect_vec();

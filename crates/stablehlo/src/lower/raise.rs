@@ -10,6 +10,9 @@ use super::prelude::*;
 /// An approximation has at most this many operators, one after another.
 const MAX_STEPS: usize = 128;
 
+/// A larger matrix of a resize is left to be computed at run time.
+const MAX_ELEMENTS: usize = 1 << 22;
+
 /// The `x` of a polynomial approximation of `erfc(x)`, which is one of two `branches` as `|x| < 1` holds or not.
 pub(super) fn erfc_argument(g: &Graph, condition: Value, branches: [Value; 2]) -> Option<Value> {
     let (_, [size, bound]) = g.def::<Compare>(condition).filter(|(op, _)| op.comparison == Comparison::Lt)?;
@@ -44,11 +47,19 @@ fn sampled(g: &Graph, value: Value, known: &mut FxHashMap<Value, Tensor>, depth:
     Some(tensor)
 }
 
+/// The operands of a product, with the matrix of a resize computed now. It is made from a few numbers, so folding
+/// would leave its forty operators to every run.
+pub(super) fn with_stored_weights(b: &mut Builder, operands: [Value; 2]) -> [Value; 2] {
+    let has_image = operands.iter().any(|&x| b.rank(x) > Some(2));
+    operands.map(|x| {
+        let is_small = b.rank(x) == Some(2) && b.shape(x).element_count().is_some_and(|count| count <= MAX_ELEMENTS);
+        if has_image && is_small && b.def::<Select>(x).is_some() { b.force_constant(x).unwrap_or(x) } else { x }
+    })
+}
+
 /// The product of an image and a matrix that interpolates its rows or columns, as a resize along that axis.
 pub(super) fn resize(b: &mut Builder, operands: [Value; 2], summed: &[Vec<usize>; 2]) -> Option<Result<Value>> {
     const BILINEAR: Resize = Resize { interpolation: Interpolation::Bilinear, sampling: Sampling::HalfPixel };
-    /// Larger matrices are not computed just to be looked at.
-    const MAX_ELEMENTS: usize = 1 << 24;
     let side = (0..2).find(|&side| b.rank(operands[side]) == Some(4) && b.rank(operands[1 - side]) == Some(2))?;
     let (x, matrix, &[turned_axis], &[0]) =
         (operands[side], operands[1 - side], &summed[side][..], &summed[1 - side][..])

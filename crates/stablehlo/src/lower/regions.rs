@@ -111,7 +111,9 @@ pub(super) fn fold_axes(
     let shape = b.vector([exprs![count.clone()], sizes.clone()].concat())?;
     let mut rows = map(b, inputs, |b, x| b.transpose(x, order.clone()).and_then(|x| b.reshape(x, shape)))?;
     let initial = map(b, initial, |b, x| b.broadcast(x, &sizes[..]))?;
-    let Some(mut count) = count.fixed(b) else {
+    // In half precision the order of joining shows, so it is XLA's: one element after another.
+    let is_coarse = matches!(b.dtype(model), DType::F16 | DType::BF16);
+    let Some(mut count) = count.fixed(b).filter(|&count| count == 0 || !is_coarse) else {
         let count = b.emit(count)?;
         return b.for_loop(count, &initial, |b, at, sofar| {
             let next = map(b, &rows, |b, x| b.gather(x, at, 0))?;

@@ -102,7 +102,7 @@ fn pool(cx: &mut Cx, reduction: Reduction, x: Value, slides: &[Slide]) -> Option
         let padding =
             slide.fixed_padding(cx).filter(|padding| padding.iter().all(|amount| (0..size).contains(amount)))?;
         let has_room =
-            cx.size(x, axis).is_none_or(|length| length > 0 && length as i64 + padding[0] + padding[1] >= size);
+            cx.size(x, axis).is_none_or(|length| length > 0 && length as i64 >= size - padding[0] - padding[1]);
         (slide.dilation == 1 && slide.spacing == 1 && has_room).then_some((
             size as usize,
             slide.stride,

@@ -99,6 +99,13 @@ impl State {
         if self.is_initialising() {
             return self.set_initial(b, variable, value);
         }
+        // Keras on JAX writes every variable that is not trained back as it read it, which changes nothing.
+        let is_initial = b
+            .constant(value)
+            .is_some_and(|given| b.variable(&variable).is_ok_and(|it| it.initial.as_ref() == Some(given)));
+        if is_initial && !self.written.contains(&variable) {
+            return Ok(());
+        }
         self.is_outdated |= self.written.insert(variable.clone());
         if self.used.insert(variable.clone()) {
             self.is_outdated |= self.overwritten.insert(variable.clone());
