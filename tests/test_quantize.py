@@ -165,6 +165,7 @@ BOTH = {
     "sub": lambda x: floats(8) - x,
     "mul": lambda x: x * tf.reverse(x, [2]),
     "square, negate, divide": lambda x: -tf.square(x) / 3,
+    "constant of a higher rank": lambda x: np.full([1] * 5, 3, np.float32) - x,
     "maximum": lambda x: tf.maximum(x, tf.reverse(x, [1]) * 3),
     "mean": lambda x: tf.reduce_mean(x, [1, 2]),
     "reduce_max": lambda x: tf.reduce_max(x, 3),
@@ -172,9 +173,6 @@ BOTH = {
     "relu6": lambda x: tf.nn.relu6(x * 4 + tf.reverse(x, [1])),
     "leaky_relu": tf.nn.leaky_relu,
     "abs": tf.abs,
-    "exp": tf.exp,
-    "log": lambda x: tf.math.log(tf.abs(x) + 1),
-    "rsqrt": lambda x: tf.math.rsqrt(tf.abs(x) + 1),
     "sigmoid": tf.sigmoid,
     "tanh": tf.tanh,
     "tanh beside sigmoid": lambda x: tf.concat([tf.tanh(x), tf.sigmoid(x), x], 3),
@@ -197,6 +195,9 @@ BOTH = {
     "dead channel with a bias": lambda x: x @ (weights(8, 3) * np.float32([1, 0, 1e-9])) + np.float32([0, 3, -2]),
 }
 INT8_ONLY = {
+    "exp": tf.exp,
+    "log": lambda x: tf.math.log(tf.abs(x) + 1),
+    "rsqrt": lambda x: tf.math.rsqrt(tf.abs(x) + 1),
     "sum": lambda x: tf.reduce_sum(x, 3),
     "squared_difference": lambda x: tf.math.squared_difference(x, tf.reverse(x, [1])),
     "gelu": tf.nn.gelu,
@@ -218,6 +219,7 @@ def test_integer_kernel(tmp_path, name, mode):
     case = Case(tmp_path, (BOTH | INT8_ONLY)[name], smooth_images(4))
     converted = case.quantize(mode, "--integer-only")
     assert not float_operators(converted)
+    assert converted.run(case.samples[0][:1])[0].shape == case.concrete.outputs[0].shape
     assert case.ratio(converted) > (28 if mode == "int8" else 40)
 
 
@@ -299,6 +301,17 @@ def test_an_operator_without_an_integer_kernel_stays_float_or_is_named(tmp_path)
     assert "node `wave`" in case.refused("--calibration", case.data, "--io-type", "int8")
 
 
+def test_a_model_is_calibrated_up_to_a_flex_operator(tmp_path):
+    def function(x):
+        return tf.linalg.svd(tf.matmul(x, weights(8, 8), name="last"), compute_uv=False)
+
+    case, output = Case(tmp_path, function, floats(16, 8)), tmp_path / "model.tflite"
+    arguments = ["--allow-flex", "--io-type", "int8", "--calibration", case.data]
+    done = litemill("convert", case.model, "-o", output, *case.arguments, *arguments)
+    assert "(x0: int8[1,8]) -> y0: float32[1]" in done.stdout, done.stderr
+    assert float(re.search(r"samples: last ([\d.]+) dB", done.stdout)[1]) > 35
+
+
 def test_layers_are_chosen_by_name_or_by_recipe(fragile, tmp_path):
     kept = fragile.quantize("dynamic", "--keep-float", "sound|loud", calibrated=False)
     assert stored_types(kept) == {"float32", "int8"}
@@ -370,7 +383,9 @@ def test_signatures_that_are_alike_are_calibrated_once(tmp_path):
     tf.saved_model.save(module, tmp_path / "model", {"first": first, "second": second})
     x, output = floats(32, 64), tmp_path / "model.tflite"
     np.save(tmp_path / "x.npy", x)
-    done = litemill("convert", tmp_path / "model", "-o", output, "--quantize", "int8", "--calibration", tmp_path / "x.npy")
+    done = litemill(
+        "convert", tmp_path / "model", "-o", output, "--quantize", "int8", "--calibration", tmp_path / "x.npy"
+    )
     assert re.search(r"of 32 samples: first/y ([\d.]+) dB, second/y \1 dB", done.stdout), done.stderr
     assert decibels(second(x[:1])["y"], Converted(output.read_bytes()).call("second", x=x[:1])["y"]) > 30
 

@@ -109,3 +109,30 @@ pub(crate) fn quantize(graph: &mut Graph, manager: &mut PassManager) -> Result<(
     manager.report = litemill_quantize::quantize(graph, settings, LITERT, &progress)?;
     manager.run(graph, &["clean-up", "cse"])
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::{Converter, Options, Sample, Tensor};
+
+    #[test]
+    fn samples_come_from_memory_and_calibrating_can_be_interrupted() {
+        let model = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/digits"));
+        let image = |seed: usize| Tensor::new(&[8, 8, 1], (0..64).map(|at| (at * seed % 17) as f32 / 16.0).collect());
+        let sample = |seed| Sample { signature: None, inputs: vec![(String::new(), image(seed).unwrap())] };
+        let calibration = Some(Calibration::Samples((1..=6).map(sample).collect()));
+        let quantization = QuantizeOptions { quantize: Some(Precision::Int8), calibration, ..Default::default() };
+        let options = Options { quantization, ..Default::default() };
+
+        let report = Converter::new(&options).to_bytes(&model).unwrap().1.quantization.unwrap();
+        assert!(report.samples == 6 && report.meets_target());
+        assert!(report.layers.iter().any(|layer| layer.operator == "conv" && layer.precision == Precision::Int8));
+
+        let asked = AtomicUsize::new(0);
+        let is_interrupted = || asked.fetch_add(1, Ordering::Relaxed) == 1;
+        let error = Converter::new(&options).interrupted_by(&is_interrupted).to_bytes(&model).unwrap_err();
+        assert_eq!((error.to_string().as_str(), asked.into_inner()), ("the calibration was interrupted", 2));
+    }
+}

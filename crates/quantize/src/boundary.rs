@@ -47,7 +47,7 @@ pub(crate) fn narrow_loop(graph: &mut Graph, node: Node, grids: Grids) -> Result
     Ok(())
 }
 
-/// Gives every float input and output of the signatures the type `storage`.
+/// Gives the signatures' float inputs and outputs the type `storage`, but for those that a custom operator writes.
 pub(crate) fn narrow_signatures(graph: &mut Graph, storage: Storage) -> Result<()> {
     for function in graph.functions().to_vec() {
         let Role::Entry { inputs, outputs } = &function.role else { continue };
@@ -85,7 +85,7 @@ fn outer_grids<'a>(
     inner: impl Fn(Value) -> Option<&'a Quantization>,
 ) -> Result<Vec<Option<Quantization>>> {
     let outer = |(name, &value): (&Name, &Value)| {
-        if g.dtype(value) != DType::F32 {
+        if g.dtype(value) != DType::F32 || g.def::<Foreign>(value).is_some() {
             return Ok(None);
         }
         let Some((grid, (scale, zero_point))) = inner(value).and_then(|grid| Some((grid, grid.uniform()?))) else {

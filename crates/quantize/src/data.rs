@@ -204,7 +204,7 @@ impl Input<'_> {
     /// The tensors of the input's shape that `array` holds.
     fn cut(&self, array: &Tensor, is_stacked: bool) -> Result<Option<Vec<Tensor>>> {
         let batch = self.ty.shape.dims().and_then(|dims| Dim::size(dims.first()?)).unwrap_or(1).max(1);
-        if let (true, Some((&count, rest))) = (is_stacked && !array.is_empty(), array.shape().split_first()) {
+        if let (true, Some((&count, rest))) = (is_stacked, array.shape().split_first()) {
             let batched = [&[batch], rest].concat();
             if let Some((shape, rows)) =
                 [(&batched[..], batch), (rest, 1)].into_iter().find(|(shape, _)| self.fits(shape))
@@ -221,7 +221,7 @@ impl Input<'_> {
                 return (0..count).step_by(rows).map(sample).collect::<Result<_>>().map(Some);
             }
         }
-        if is_stacked && array.is_empty() {
+        if is_stacked && array.shape().first() == Some(&0) {
             return Ok(Some(Vec::new()));
         }
         let shape = [array.shape().to_vec(), [&[1], array.shape()].concat()].into_iter().find(|shape| self.fits(shape));

@@ -228,7 +228,7 @@ fn is_output(g: &Graph, value: Value) -> bool {
     let ends_function = |node| g.parent(node).is_some_and(|region| g.owner(region).is_none());
     g.uses(value).iter().any(|usage| match g.kind(usage.node) {
         OpKind::Yield => ends_function(usage.node),
-        kind => matches!(kind, OpKind::Softmax | OpKind::ArgReduce | OpKind::TopK),
+        kind => matches!(kind, OpKind::Softmax | OpKind::ArgReduce | OpKind::TopK | OpKind::Foreign),
     })
 }
 

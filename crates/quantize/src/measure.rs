@@ -77,7 +77,9 @@ pub(crate) struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     pub fn new(job: &'a Job<'a>, runner: &'a Runner<'a>, plan: &Plan) -> Result<Self> {
-        Ok(Self { job, runner, quantized: apply(job, plan, Purpose::Simulation)? })
+        let mut quantized = apply(job, plan, Purpose::Simulation)?;
+        runner.reach.cut(&mut quantized.graph, &quantized.replacements);
+        Ok(Self { job, runner, quantized })
     }
 
     /// On `count` samples of each signature.
@@ -131,7 +133,7 @@ impl<'a> Trial<'a> {
         let rounded = exact.iter().map(|(value, &node)| (*replacements.get(value).unwrap_or(value), node)).collect();
         let mut traced: FxHashMap<Node, Noise> = FxHashMap::default();
         self.runner.for_each(
-            [g, graph],
+            [&self.runner.reference, graph],
             &self.runner.calls(TRACED_SAMPLES),
             |session, call| {
                 let mut kept = [FxHashMap::default(), FxHashMap::default()];

@@ -135,12 +135,13 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// Whether `node` does arithmetic on floats, or moves them. Control flow and state only hand them on.
+    /// Whether `node` does arithmetic on floats, or moves them. Control flow and state only hand them on, and what a
+    /// custom operator computes in is its own affair.
     fn is_open(&self, node: Node) -> bool {
         use OpKind::*;
         let g = self.g;
         let only_hands_on =
-            matches!(g.kind(node), Yield | If | While | ReadVar | AssignVar | Quantize | Dequantize | Cast);
+            matches!(g.kind(node), Yield | If | While | ReadVar | AssignVar | Quantize | Dequantize | Cast | Foreign);
         let has_floats = g.operands(node).iter().chain(g.results(node)).any(|&value| g.dtype(value) == DType::F32);
         computes(g, node) && has_floats && !only_hands_on && !self.is_integer_already(node)
     }

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use crate::Settings;
 use crate::plan::computes;
 
-const FOR_INTEGERS: &[Rule] = &[rule!(unary_as_product: Unary), rule!(division_as_product: Binary)];
+const FOR_INTEGERS: &[Rule] =
+    &[rule!(unary_as_product: Unary), rule!(division_as_product: Binary), rule!(match_ranks: Binary)];
 
 /// A graph that `will_run` has its constants computed now, and not once for each sample.
 pub(crate) fn prepare(graph: &mut Graph, settings: &Settings, will_run: bool) -> Result<()> {
@@ -44,6 +45,20 @@ fn division_as_product(g: &Graph, root: Value) -> Option<Edit> {
     replace(move |b| {
         let factor = b.emit(1.0 / divisor)?;
         b.apply(Binary { function: BinaryFn::Mul, activation }, &[x, factor])
+    })
+}
+
+/// XNNPACK makes a table of an integer operator with a constant of one element, and then forgets that constant's rank.
+fn match_ranks(g: &Graph, root: Value) -> Option<Edit> {
+    let (binary, mut operands) = g.def::<Binary>(root)?;
+    let at = operands.iter().position(|&operand| !g.is_const(operand))?;
+    let (binary, other, added) = (binary.clone(), operands[1 - at], g.rank(root)? - g.rank(operands[at])?);
+    require!(
+        added > 0 && g.dtype(other) == DType::F32 && g.is_const(other) && g.shape(other).element_count() == Some(1)
+    );
+    replace(move |b| {
+        operands[at] = b.expand_dims(operands[at], 0..added)?;
+        b.apply(binary, &operands)
     })
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
-use litemill_ir::{Result, Role, printable};
+use litemill_ir::{Result, printable};
 
 use crate::calibrate::Runner;
 use crate::measure::{Measurement, Trial, total};
@@ -27,6 +27,7 @@ pub struct Report {
 #[derive(Debug, Clone, PartialEq)]
 pub struct OutputError {
     pub signature: String,
+    /// For an output that depends on a Flex or custom operator, the nodes that feed that operator are listed instead.
     pub name: String,
     /// The signal-to-noise ratio. For an output that is no float, 20 dB means that one element in a hundred differs.
     pub decibels: f64,
@@ -55,8 +56,7 @@ impl Report {
     ) -> Result<Self> {
         let (g, mut outputs) = (job.g, Vec::new());
         for (signature, noises) in runner.signatures().zip(&measured.0) {
-            let Role::Entry { outputs: names, .. } = &g.function(signature)?.role else { continue };
-            outputs.extend(names.iter().zip(noises).map(|(name, calls)| OutputError {
+            outputs.extend(runner.reach.names(signature).zip(noises).map(|(name, calls)| OutputError {
                 signature: signature.to_string(),
                 name: name.to_string(),
                 decibels: total(calls).decibels(),

@@ -1,6 +1,6 @@
 //! Signatures that compute the same, as the two that Keras exports do, are calibrated and quantized once.
 
-use litemill_ir::{Builder, Copier, Graph, Name, Region, Result, Role, Translate, Value, Values};
+use litemill_ir::{Builder, Copier, Graph, Name, Region, Result, Translate, Value, Values};
 use rustc_hash::FxHashMap;
 
 use crate::data::Calls;
@@ -19,7 +19,8 @@ impl Twins {
         for function in graph.functions().iter().filter(|function| function.is_entry() && !has_state) {
             let inputs = |name: &Name| samples.as_ref()?.iter().find(|it| it.signature == *name).map(|it| &it.inputs);
             let is_original = |(name, body): &&(Name, Region)| {
-                are_alike(graph, *body, function.body, &mut FxHashMap::default())
+                graph.function(name).is_ok_and(|original| original.role == function.role)
+                    && are_alike(graph, *body, function.body, &mut FxHashMap::default())
                     && inputs(name) == inputs(&function.name)
             };
             match originals.iter().take(MAX_ORIGINALS).find(is_original) {
@@ -44,13 +45,9 @@ impl Twins {
             let body = graph.function(&original)?.body;
             let copy = Copier::default().detached(graph, body)?;
             graph.replace_body(&twin, copy)?;
-            if let (Some(report), Role::Entry { outputs, .. }) = (&mut report, &graph.function(&twin)?.role) {
-                let figures = report.outputs.iter().filter(|output| *output.signature == *original).zip(outputs);
-                let copy = |(output, name): (&OutputError, &Name)| OutputError {
-                    signature: twin.to_string(),
-                    name: name.to_string(),
-                    decibels: output.decibels,
-                };
+            if let Some(report) = &mut report {
+                let figures = report.outputs.iter().filter(|output| *output.signature == *original);
+                let copy = |output: &OutputError| OutputError { signature: twin.to_string(), ..output.clone() };
                 report.outputs.extend(figures.map(copy).collect::<Vec<_>>());
             }
         }

@@ -2,6 +2,7 @@
 
 mod masks;
 mod moments;
+mod reach;
 mod runner;
 mod spread;
 
@@ -46,14 +47,20 @@ struct Watch<'g> {
     g: &'g Graph,
     needs_ranges: bool,
     masked: FxHashSet<Value>,
-    /// The layers that read each value, and its number of channels.
-    readers: FxHashMap<Value, (Vec<Node>, usize)>,
+    readers: FxHashMap<Value, LayerInput>,
+}
+
+struct LayerInput {
+    layers: Vec<Node>,
+    channels: usize,
+    /// Whether it is the first to meet some weights, which are then rounded to suit it.
+    is_first: bool,
 }
 
 impl Statistics {
     pub fn gather(g: &Graph, runner: &Runner, settings: &Settings) -> Result<Self> {
         let watch = Watch::new(g, settings);
-        let moments = watch.readers.iter().map(|(&value, &(_, channels))| (value, Moments::new(channels)));
+        let moments = watch.readers.iter().map(|(&value, input)| (value, Moments::new(input.channels, input.is_first)));
         let mut statistics = Self { moments: moments.collect(), ..Self::default() };
         let calls = runner.calls(usize::MAX);
         let observe = |session: &mut runner::Session<1>, call: Call| {
@@ -62,7 +69,7 @@ impl Statistics {
                 session.run(0, call, &mut |value, tensor| watch.observe(&mut seen, runner, call, value, tensor))?;
             Ok((seen, outputs))
         };
-        runner.for_each([g], &calls, observe, |call, (seen, outputs)| {
+        runner.for_each([&runner.reference], &calls, observe, |call, (seen, outputs)| {
             statistics.outputs.insert(call, outputs);
             statistics.work += seen.work / calls.len() as f64;
             statistics.merge(seen)
@@ -87,13 +94,16 @@ impl Statistics {
 
 impl<'g> Watch<'g> {
     fn new(g: &'g Graph, settings: &Settings) -> Self {
-        let mut readers: FxHashMap<Value, (Vec<Node>, usize)> = FxHashMap::default();
+        let (mut readers, mut met) = (FxHashMap::default(), FxHashSet::default());
         for node in g.all_nodes() {
             let is_layer = matches!(g.kind(node), OpKind::Dense | OpKind::Conv) && weights::slot(g, node).is_some();
             if is_layer && settings.precision_of(g, node) < Precision::Float16 {
                 let x = g.operands(node)[0];
                 if let Some(channels) = g.dims(x).and_then(|dims| dims.last()?.size()).filter(|&size| size > 0) {
-                    readers.entry(x).or_insert((Vec::new(), channels)).0.push(node);
+                    let input =
+                        readers.entry(x).or_insert(LayerInput { layers: Vec::new(), channels, is_first: false });
+                    input.layers.push(node);
+                    input.is_first |= met.insert(g.operands(node)[1]);
                 }
             }
         }
@@ -118,7 +128,7 @@ impl<'g> Watch<'g> {
             let spread = if self.masked.contains(&value) { masks::spread(&values) } else { Spread::of(&values) };
             seen.spreads.entry(value).or_default().merge(&spread);
         }
-        let Some((layers, channels)) = self.readers.get(&value) else { return Ok(()) };
+        let Some(LayerInput { layers, channels, .. }) = self.readers.get(&value) else { return Ok(()) };
         moments::pick_rows(&values, *channels, call.index, runner.count(call), seen.rows.entry(value).or_default());
         for &layer in layers.iter().filter(|_| call.index < CORRELATED_SAMPLES) {
             if let Some((conv, [_, w, _])) = g.get::<Conv>(layer)

@@ -18,22 +18,23 @@ pub(crate) struct Moments {
     pub rows: usize,
     /// For each channel.
     pub sums: Vec<f32>,
-    /// For each run of channels, the square matrix of their products.
+    /// For each run of channels, the square matrix of their products, if those are wanted.
     pub products: Vec<(Range<usize>, Vec<f32>)>,
     waiting: Vec<f32>,
 }
 
 impl Moments {
-    pub fn new(channels: usize) -> Self {
+    pub fn new(channels: usize, has_products: bool) -> Self {
         let length = channels.div_ceil(channels.div_ceil(MAX_RUN));
         let runs = (0..channels).step_by(length).map(|start| start..channels.min(start + length));
-        let products = runs.map(|run| (run.clone(), vec![0.0; run.len() * run.len()])).collect();
+        let products =
+            runs.filter(|_| has_products).map(|run| (run.clone(), vec![0.0; run.len() * run.len()])).collect();
         Self { rows: 0, sums: vec![0.0; channels], products, waiting: Vec::new() }
     }
 
     pub fn add(&mut self, rows: &[f32]) -> Result<()> {
         self.waiting.extend(rows);
-        if self.waiting.len() >= BATCH * self.sums.len() { self.flush() } else { Ok(()) }
+        if self.waiting.len() >= BATCH * self.sums.len() || self.products.is_empty() { self.flush() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> Result<()> {

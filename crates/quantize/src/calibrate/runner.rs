@@ -4,6 +4,7 @@ use litemill_ir::eval::{Interpreter, Observer};
 use litemill_ir::{Error, Graph, Name, Result, Tensor};
 use rayon::prelude::*;
 
+use super::reach::Reach;
 use crate::Progress;
 use crate::data::Calls;
 
@@ -15,6 +16,9 @@ pub(crate) struct Call {
 }
 
 pub(crate) struct Runner<'a> {
+    pub reach: Reach,
+    /// The float graph, as far as it can be run.
+    pub reference: Graph,
     samples: Vec<Calls>,
     /// Calls then run one after the other, in the order given.
     has_state: bool,
@@ -37,7 +41,15 @@ impl<const N: usize> Session<'_, N> {
 
 impl<'a> Runner<'a> {
     pub fn new(g: &Graph, samples: Vec<Calls>, progress: Progress<'a>) -> Self {
-        Self { samples, has_state: g.all_nodes().into_iter().any(|node| g.writes_state(node)), progress }
+        let (reach, mut reference) = (Reach::of(g), g.clone());
+        reach.cut(&mut reference, &Default::default());
+        Self {
+            reach,
+            reference,
+            samples,
+            has_state: g.all_nodes().into_iter().any(|node| g.writes_state(node)),
+            progress,
+        }
     }
 
     pub fn has_state(&self) -> bool {

@@ -144,7 +144,7 @@ mod tests {
             Tensor::new(&shape, (0..shape[0] * shape[1]).map(number).collect()).unwrap()
         };
         let inputs = kernels::matmul(&numbers([600, 6], 1.0), &numbers([6, 80], 2.0), false, false).unwrap();
-        let (weights, mut moments) = (numbers([8, 80], 3.0), Moments::new(80));
+        let (weights, mut moments) = (numbers([8, 80], 3.0), Moments::new(80, true));
         moments.add(&inputs.values().unwrap()).unwrap();
         let to = Quantization::symmetric(Storage::Int8, Granularity::Axis(0), [0.01; 8]);
         let outputs = |weights: &Tensor| kernels::matmul(&inputs, weights, false, true).unwrap();

@@ -10,7 +10,7 @@ use litemill_ir::ops::*;
 use litemill_ir::quant::{Granularity, Quantization, Rounding, Storage};
 use litemill_ir::{DType, Graph, Node, Result, Tensor, Value, kernels};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use scales::recover;
 
 use crate::calibrate::Statistics;
@@ -88,6 +88,7 @@ pub(crate) struct Weights<'a> {
     originals: FxHashMap<Value, Value>,
     /// The layers that use each original.
     layers: FxHashMap<Value, Vec<Node>>,
+    tables: FxHashSet<Value>,
     keeps_tensors: bool,
     stored: Mutex<FxHashMap<(Value, Scheme), Option<Arc<Stored>>>>,
 }
@@ -102,8 +103,10 @@ impl<'a> Weights<'a> {
             layers.entry(*originals.entry(value).or_insert_with(first)).or_default().push(node);
         }
         let count: usize = layers.keys().filter_map(|&value| g.shape(value).element_count()).sum();
+        let looked_up = layers.iter().filter(|(_, layers)| layers.iter().any(|&layer| g.kind(layer) == OpKind::Gather));
+        let tables = looked_up.map(|(&value, _)| value).collect();
         let keeps_tensors = count <= KEPT_WEIGHTS || !statistics.outputs.is_empty();
-        Self { g, statistics, originals, layers, keeps_tensors, stored: Mutex::default() }
+        Self { g, statistics, originals, layers, tables, keeps_tensors, stored: Mutex::default() }
     }
 
     fn original(&self, value: Value) -> Value {
@@ -116,7 +119,7 @@ impl<'a> Weights<'a> {
 
     /// Whether rows of `value` are looked up.
     pub fn is_table(&self, value: Value) -> bool {
-        self.layers(value).iter().any(|&layer| self.g.kind(layer) == OpKind::Gather)
+        self.tables.contains(&self.original(value))
     }
 
     /// Each of `wanted` as it is stored, or nothing for one that can't be.
@@ -168,7 +171,7 @@ impl<'a> Weights<'a> {
     fn compensated(&self, value: Value, weights: &Tensor, meaning: &Quantization) -> Result<Option<Tensor>> {
         let (g, Statistics { moments, correlations, .. }) = (self.g, self.statistics);
         let observed = self.layers(value).iter().find_map(|&layer| {
-            let moments = moments.get(&g.operands(layer)[0]).filter(|moments| moments.rows > 0)?;
+            let moments = moments.get(&g.operands(layer)[0]).filter(|it| it.rows > 0 && !it.products.is_empty())?;
             let reads_all = weights.shape().last() == Some(&moments.sums.len()) && slot(g, layer)?.axis == 0;
             (reads_all && matches!(g.kind(layer), OpKind::Dense | OpKind::Conv)).then_some((layer, moments))
         });

@@ -63,9 +63,10 @@ pub fn integer(builtin: B, storage: Storage) -> Option<Integer> {
         B::PRELU => kernel(FREE, 4, [v(1, 1, 8), v(1, 2, 3), None]),
         B::HARD_SWISH => kernel(Scales::Free { max_ratio: 64.0 }, ANY, [v(1, 1, 15), v(1, 1, 15), None]),
         B::ABS => kernel(FREE, ANY, [None, v(2, 2, 4), v(3, 2, 5)]),
-        B::RSQRT => kernel(UNLIMITED, ANY, [None, v(2, 2, 5), v(3, 2, 15)]),
-        B::EXP => kernel(UNLIMITED, ANY, [None, v(2, 2, 12), v(2, 2, 12)]),
-        B::LOG => kernel(UNLIMITED, ANY, [None, v(2, 2, 15), v(2, 2, 15)]),
+        // The int16 kernels of these three interpolate in a table that is far too coarse where they are steep.
+        B::RSQRT => kernel(UNLIMITED, ANY, [None, v(2, 2, 5), None]),
+        B::EXP => kernel(UNLIMITED, ANY, [None, v(2, 2, 12), None]),
+        B::LOG => kernel(UNLIMITED, ANY, [None, v(2, 2, 15), None]),
         B::GELU => kernel(UNLIMITED, ANY, [v(2, 2, 9), v(2, 2, 9), None]),
         B::ELU => kernel(UNLIMITED, ANY, [None, v(1, 2, 3), None]),
 
