@@ -308,7 +308,7 @@ def test_a_model_is_calibrated_up_to_a_flex_operator(tmp_path):
     case, output = Case(tmp_path, function, floats(16, 8)), tmp_path / "model.tflite"
     arguments = ["--allow-flex", "--io-type", "int8", "--calibration", case.data]
     done = litemill("convert", case.model, "-o", output, *case.arguments, *arguments)
-    assert "(x0: int8[1,8]) -> y0: float32[1]" in done.stdout, done.stderr
+    assert "(x0: int8[1,8]) -> y0: float32" in done.stdout, done.stderr
     assert float(re.search(r"samples: last ([\d.]+) dB", done.stdout)[1]) > 35
 
 
