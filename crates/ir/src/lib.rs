@@ -27,4 +27,4 @@ pub use graph::{Definition, Function, Graph, Node, Region, Role, Table, Use, Val
 pub use litemill_kernels as kernels;
 pub use litemill_tensor::{self as tensor, DType, Tensor};
 pub use ops::{Op, OpKind};
-pub use types::{Dims, Kind, Shape, Type};
+pub use types::{Dims, Kind, Shape, Type, normalise_axis};

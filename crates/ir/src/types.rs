@@ -6,9 +6,16 @@ use itertools::Itertools;
 use litemill_tensor::Sizes;
 use smallvec::SmallVec;
 
-use crate::{DType, Dim, Name, Tensor};
+use crate::{DType, Dim, Name, Result, Tensor, ensure};
 
 pub type Dims = SmallVec<[Dim; 4]>;
+
+/// Counts `axis`, which may be negative, from the front.
+pub fn normalise_axis(axis: i64, rank: usize) -> Result<usize> {
+    let signed_rank = rank as i64;
+    ensure!((-signed_rank..signed_rank).contains(&axis), "axis {axis} is out of range for rank {rank}");
+    Ok(axis.rem_euclid(signed_rank) as usize)
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Shape {

@@ -25,6 +25,11 @@ pub(crate) fn read(path: &Path, options: &Options) -> Result<Model> {
             let litemill_tf::Model { graph, checksums, left_out } = litemill_tf::read(&source, &selection)?;
             Ok(Model { graph, check: Box::new(move || checksums.verify()), left_out, _source: source })
         }
+        FileKind::Keras | FileKind::KerasFolder | FileKind::Hdf5 => {
+            let litemill_keras::Model { graph, checksum } =
+                litemill_keras::read(&source, &selection, litemill_tf::lower_one)?;
+            Ok(Model { graph, check: Box::new(move || checksum.verify()), left_out: Vec::new(), _source: source })
+        }
         FileKind::Mlir => {
             let graph = litemill_stablehlo::read(&source, &selection)?;
             Ok(Model { graph, left_out: Vec::new(), check: Box::new(|| Ok(())), _source: source })

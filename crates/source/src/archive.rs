@@ -83,6 +83,14 @@ impl Unpacker<'_> {
     }
 }
 
+/// Whether the zip file `content` is a `.keras` file, which is read in place.
+pub fn holds_keras_model(content: &[u8]) -> bool {
+    let has_members = |archive: zip::ZipArchive<_>| {
+        ["config.json", "metadata.json"].iter().all(|name| archive.index_for_name(name).is_some())
+    };
+    zip::ZipArchive::new(Cursor::new(content)).is_ok_and(has_members)
+}
+
 /// Whether the relative path `name` stays inside the folder that it starts from.
 pub fn is_enclosed(name: &Path) -> bool {
     name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))

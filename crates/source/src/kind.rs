@@ -24,7 +24,10 @@ pub enum FileKind {
     Zip,
     Gzip,
     Tar,
+    /// A zip file with a Keras model at its top.
     Keras,
+    /// The same, unpacked. The source is then its `config.json`.
+    KerasFolder,
     Hdf5,
     Tflite,
     Mlir,
@@ -47,6 +50,7 @@ impl FileKind {
         let head = &content[..content.len().min(HEAD_BYTES)];
         match head {
             [] => Self::Empty,
+            [b'P', b'K', 3, 4, ..] if crate::archive::holds_keras_model(content) => Self::Keras,
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
             [0x1f, 0x8b, ..] => Self::Gzip,
             [0x89, b'H', b'D', b'F', ..] => Self::Hdf5,
@@ -100,17 +104,15 @@ impl FileKind {
 
     /// Says that `name` is of this kind, which is not the kind wanted, and what to do about it.
     pub fn refusal(self, name: impl std::fmt::Display) -> Error {
-        const EXPORT: &str = "load it in Keras, call `model.export(\"folder\")`, and convert that folder";
         const RESTORE: &str =
             "restore it in TensorFlow, write a SavedModel with `tf.saved_model.save`, and convert that";
-        const CHOOSE: &str =
-            "give a SavedModel (its folder, or a .zip or .tar.gz of it), a frozen GraphDef or a StableHLO module";
+        const CHOOSE: &str = "give a SavedModel, a frozen GraphDef, a Keras file, a StableHLO module or a .tflite file";
         let (what, help) = match self {
             Self::SavedModel(_) => ("a SavedModel's graph", CHOOSE),
             Self::GraphDef(_) => ("a GraphDef", CHOOSE),
             Self::Zip | Self::Gzip | Self::Tar => ("an archive", "unpack it first"),
-            Self::Keras => ("a Keras model", EXPORT),
-            Self::Hdf5 => ("an HDF5 file: a Keras model, or only the weights of one", EXPORT),
+            Self::Keras | Self::KerasFolder => ("a Keras model", CHOOSE),
+            Self::Hdf5 => ("an HDF5 file", CHOOSE),
             Self::Tflite => ("a .tflite file already", CHOOSE),
             Self::Mlir => ("an MLIR file", CHOOSE),
             Self::MetaGraph => ("the MetaGraph of a training checkpoint, which holds no weights", RESTORE),

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 pub use archive::is_enclosed;
 pub use kind::{CHECKPOINT_INDEX_MAGIC, Encoding, FileKind, is_truncated, without_byte_order_mark};
 
-pub use selection::Selection;
+pub use selection::{Selection, positions};
 
 /// The way out for a damaged file.
 pub const COPY_AGAIN: &str = "copy or download it again";
@@ -57,7 +57,7 @@ impl Source {
                 return Self::open(graph);
             }
             if folder.join("config.json").is_file() && folder.join("metadata.json").is_file() {
-                return Err(FileKind::Keras.refusal(given.display()));
+                return Ok(Self { kind: FileKind::KerasFolder, ..Self::open(folder.join("config.json"))? });
             }
             let entries = visible_entries(&folder).map_err(|error| unreadable(&folder, &error))?;
             let (folders, files): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| path.is_dir());

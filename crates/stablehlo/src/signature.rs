@@ -8,7 +8,7 @@ use litemill_ir::{
 };
 use litemill_mlir::ARGUMENT_NAMES;
 use litemill_mlir::stablehlo::Quantized;
-use litemill_source::Selection;
+use litemill_source::{Selection, positions};
 
 /// The signature that a module's only public function becomes, if that is `main`.
 const DEFAULT_KEY: &str = "serving_default";
@@ -36,19 +36,6 @@ pub(crate) fn select(graph: &mut Graph, selection: &Selection) -> Result<()> {
     let replaced = |name: &Name| has_default && &**name == "main" || entries.iter().any(|entry| entry.name == *name);
     graph.retain_functions(|function| !replaced(&function.name));
     entries.into_iter().try_for_each(|entry| graph.add_function(entry))
-}
-
-/// Where each of `wanted` stands among `names`; all of them, if none is wanted.
-fn positions(names: &[Name], wanted: &[String], what: &str) -> Result<Vec<usize>> {
-    if let Some(twice) = wanted.iter().duplicates().next() {
-        bail!("the {what} `{twice}` is named twice");
-    }
-    let position = |wanted: &String| {
-        names.iter().position(|name| **name == **wanted).ok_or_else(|| {
-            Error::new(format!("there is no {what} `{wanted}`")).help(format!("the {what}s are {}", names.join(", ")))
-        })
-    };
-    if wanted.is_empty() { Ok((0..names.len()).collect()) } else { wanted.iter().map(position).collect() }
 }
 
 /// A copy of `function` that takes and gives what `selection` says.

@@ -17,7 +17,7 @@ mod signature;
 
 pub use bundle::Checksums;
 use litemill_ir::{Graph, Result, bail};
-pub use lower::{LowerModule, LowerOptions, Lowering, lower, lowerings};
+pub use lower::{LowerModule, LowerOptions, Lowering, lower, lower_one, lowerings};
 
 use bundle::Checkpoint;
 use dataflow::{Body, Port};

@@ -3,7 +3,9 @@
 use std::ops::{Deref, DerefMut};
 
 use litemill_ir::ops::Foreign;
-use litemill_ir::{AttrValue, Attrs, Builder, DType, Error, Name, Node, Op, Result, Value, Values, bail, ensure};
+use litemill_ir::{AttrValue, Attrs, Builder, DType, Error, Name, Node, Op, Result, Value, Values, bail};
+
+use litemill_ir::normalise_axis;
 
 use super::Lowerer;
 
@@ -134,11 +136,4 @@ impl<'a, 'o> Cx<'a, 'o> {
     ) -> Result<Value> {
         Ok(self.along_axis(x, axis, |b, axis| Ok([build(b, axis)?].into_iter().collect()))?[0])
     }
-}
-
-/// Counts `axis`, which may be negative, from the front.
-pub(super) fn normalise_axis(axis: i64, rank: usize) -> Result<usize> {
-    let signed_rank = rank as i64;
-    ensure!((-signed_rank..signed_rank).contains(&axis), "axis {axis} is out of range for rank {rank}");
-    Ok(axis.rem_euclid(signed_rank) as usize)
 }

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::context::normalise_axis;
 use super::prelude::*;
 use super::windows::in_channels_last;
+use litemill_ir::normalise_axis;
 
 pub(super) const LOWERINGS: &[Lowering] = &[
     op("Shape", "SHAPE", |cx| typed_shape(cx, cx.take::<1>()?[0])),

@@ -46,7 +46,8 @@ mod windows;
 mod xla;
 
 use litemill_ir::idioms;
-use litemill_ir::ops::Foreign;
+use litemill_ir::ops::{Foreign, Split};
+use litemill_ir::{Attrs, Type};
 use litemill_ir::{
     Builder, Error, Graph, Mapping, Name, Node, Op, Origin, Result, Shape, Translate, Value, Values, ensure,
 };
@@ -91,14 +92,7 @@ pub type LowerModule = fn(
 /// Replaces the `tf.*` operators of every entry function, and drops the other functions.
 pub fn lower(graph: &mut Graph, options: &LowerOptions) -> Result<()> {
     let entries: Vec<_> = graph.functions().iter().filter(|function| function.is_entry()).cloned().collect();
-    let mut lowerer = Lowerer {
-        options,
-        mapping: Mapping::default(),
-        calls: Vec::new(),
-        failures: FxHashMap::default(),
-        node_limit: graph.node_capacity() + MAX_NODES,
-        state: state::State::default(),
-    };
+    let mut lowerer = Lowerer::new(graph, options);
     lowerer.initialise(graph)?;
     // Variables count as constants until a write shows otherwise, which calls for another round.
     let bodies = loop {
@@ -117,8 +111,19 @@ pub fn lower(graph: &mut Graph, options: &LowerOptions) -> Result<()> {
     }
     graph.retain_functions(|function| function.is_entry());
     graph.erase_all_dead();
-    lowerer.state.drop_constants(graph);
+    state::State::drop_constants(graph);
     report::remaining_failures(graph, lowerer.failures)
+}
+
+/// Builds one operator, such as `StridedSlice`, that has `count` results and uses no function, variable or table.
+pub fn lower_one(b: &mut Builder, name: &str, attributes: Attrs, operands: &[Value], count: usize) -> Result<Values> {
+    let (op, options) =
+        (Foreign { name: format!("tf.{name}").into(), attributes, has_effect: false }, LowerOptions::default());
+    ensure!(count <= Split::MAX_PARTS, "it can't have {count} results");
+    let node = b.foreign(op.clone(), operands, &[], vec![Type::opaque("!unknown"); count]);
+    let results = Lowerer::new(b, &options).lower_node(b, node, &op, operands);
+    b.graph_mut().erase(node);
+    results
 }
 
 struct Lowerer<'a> {
@@ -165,7 +170,18 @@ impl Translate for Lowerer<'_> {
     }
 }
 
-impl Lowerer<'_> {
+impl<'a> Lowerer<'a> {
+    fn new(graph: &Graph, options: &'a LowerOptions) -> Self {
+        Self {
+            options,
+            mapping: Mapping::default(),
+            calls: Vec::new(),
+            failures: FxHashMap::default(),
+            node_limit: graph.node_capacity() + MAX_NODES,
+            state: state::State::default(),
+        }
+    }
+
     fn lower_node(&mut self, b: &mut Builder, node: Node, op: &Foreign, operands: &[Value]) -> Result<Values> {
         let lowering = table::find(&op.name).ok_or_else(report::no_lowering)?;
         let mut results = lowering.apply(&mut context::Cx::new(b.reborrow(), self, node, op, operands.into()))?;

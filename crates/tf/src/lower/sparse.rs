@@ -1,9 +1,9 @@
 //! Sparse tensors: int64 coordinates, their values, and a shape.
 
-use super::context::normalise_axis;
 use super::idioms::*;
 use super::prelude::*;
 use super::scatter::{invert_permutation, scatter};
+use litemill_ir::normalise_axis;
 
 pub(super) const LOWERINGS: &[Lowering] = &[
     op("SparseToDense", "a scatter of the positions, then GATHER", to_dense).limits("no strings"),

@@ -53,8 +53,13 @@ impl State {
         !std::mem::take(&mut self.is_outdated)
     }
 
-    pub fn drop_constants(&self, graph: &mut Graph) {
-        graph.variables_mut().retain(|name, _| self.written.contains(name));
+    pub fn drop_constants(graph: &mut Graph) {
+        let used = graph.all_nodes().into_iter().filter_map(|node| match graph.op(node) {
+            Op::ReadVar(ReadVar { variable }) | Op::AssignVar(AssignVar { variable }) => Some(variable.clone()),
+            _ => None,
+        });
+        let used: FxHashSet<Name> = used.collect();
+        graph.variables_mut().retain(|name, _| used.contains(name));
     }
 
     pub fn is_initialising(&self) -> bool {
