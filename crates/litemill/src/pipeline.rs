@@ -1,6 +1,6 @@
 //! The order of the passes.
 
-use litemill_ir::{Graph, Result};
+use litemill_ir::{Graph, OpKind, Result};
 
 use crate::manager::PassManager;
 
@@ -9,12 +9,20 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
     lower(graph, manager)?;
     manager.run(graph, &["trained-ranges"])?;
     optimise(graph, manager)?;
+    if runs_in_float_on_cpu(graph, manager) {
+        manager.run(graph, &["tune"])?;
+    }
     manager.run(graph, &["legalise", "clean-up", "cse", "quantize-graph"])
 }
 
 /// Takes a graph as it was read to core operators.
 pub(crate) fn lower(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
     manager.run(graph, &["lower-stablehlo", "deserialise-xla", "lower-tf"])
+}
+
+fn runs_in_float_on_cpu(graph: &Graph, manager: &PassManager) -> bool {
+    let has_trained_ranges = graph.all_nodes().into_iter().any(|node| graph.kind(node) == OpKind::Quantize);
+    manager.quantization.is_none() && !has_trained_ranges
 }
 
 /// Improves a graph of core operators, without regard to the runtime's limits.
@@ -29,5 +37,5 @@ pub(crate) fn optimise(graph: &mut Graph, manager: &mut PassManager) -> Result<(
         manager.run(graph, fuse_lstm)?;
         manager.run(graph, &["project", "lower-lists", "shapes", "cse", "control"])?;
     }
-    manager.run(graph, &["shapes", "cse"])
+    manager.run(graph, &["needed-part", "spare", "shapes", "cse"])
 }

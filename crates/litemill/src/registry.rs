@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use litemill_ir::rewrite::{OnFailure, Rewriter, Rule};
 use litemill_ir::{Error, Graph, Result};
-use litemill_passes::{canonicalise, cleanup, control, fuse, lists, recognise, recurrent};
+use litemill_passes::{canonicalise, cleanup, control, fuse, lists, recognise, recurrent, spare, tune};
 
 use crate::manager::PassManager;
 use crate::pipeline;
@@ -70,6 +70,11 @@ pub const PASSES: &[Pass] = &[
     rules("recognise", "Finds activations and norms that are spelled out", || recognise::rules().into()),
     rules("fuse", "Moves constants, padding and activations into layers, and canonicalises", || {
         [fuse::rules(), canonicalise::rules()].concat()
+    }),
+    optional("needed-part", "Computes only the positions that a slice or a stride reads", spare::needed_part),
+    rules("spare", "Puts layers on the smaller side of pools and resizes", || spare::RULES.into()),
+    rules("tune", "Suits float32 work to LiteRT's CPU kernels", || {
+        [tune::RULES, litemill_tflite::legalise::TUNING_RULES].concat()
     }),
     rules("clean-up", "Merges what legalising left, within the runtime's limits", || cleanup::rules().into()),
     optional("cse", "Computes equal values once", litemill_passes::cse),

@@ -17,7 +17,9 @@ pub mod recurrent;
 mod rows;
 mod scoped;
 mod shapes;
+pub mod spare;
 mod transposes;
+pub mod tune;
 mod windows;
 
 pub use cse::cse;
@@ -36,7 +38,9 @@ mod tests {
         let manual = include_str!("../../../docs/optimisations.md");
         let early = [canonicalise::rules(), recognise::rules(), fuse::rules()].concat();
         assert!(early.iter().map(|rule| rule.name()).all_unique());
-        for name in early.iter().chain(cleanup::rules()).map(|rule| rule.name()) {
+        let loops = [control::RULES, control::PROJECTION, lists::RULES, recurrent::RULES].concat();
+        let late = [&loops, spare::RULES, tune::RULES, cleanup::rules()];
+        for name in early.iter().chain(late.concat().iter()).map(|rule| rule.name()) {
             assert!(manual.contains(&format!("`{name}`")), "`{name}` is not in docs/optimisations.md");
         }
     }

@@ -74,48 +74,6 @@ pub fn is_wide_float(g: &Graph, value: Value) -> bool {
     matches!(g.dtype(value), DType::F32 | DType::F64)
 }
 
-/// The activation that `op` applies to its result, if it is one that can.
-pub fn activation_of(op: &Op) -> Option<Activation> {
-    match op {
-        Op::Binary(Binary { activation, .. })
-        | Op::Pool(Pool { activation, .. })
-        | Op::Dense(Dense { activation })
-        | Op::Conv(Conv { activation, .. })
-        | Op::ConvTranspose(ConvTranspose { activation, .. }) => Some(*activation),
-        _ => None,
-    }
-}
-
-/// An interval that holds every element of `value`, NaN aside.
-pub fn bounds(g: &Graph, mut value: Value) -> (f64, f64) {
-    const MAX_STEPS: usize = 4;
-    for _ in 0..MAX_STEPS {
-        let Some(node) = g.node_of(value) else { break };
-        match g.op(node) {
-            Op::Clamp(Clamp { min, max }) if min.0 <= max.0 => return (min.0, max.0),
-            Op::Unary(Unary { function: UnaryFn::Sigmoid }) | Op::Softmax(Softmax { log: false }) => return (0.0, 1.0),
-            Op::Unary(Unary { function: UnaryFn::Abs | UnaryFn::Square | UnaryFn::Exp })
-            | Op::Binary(Binary { function: BinaryFn::SquaredDifference, activation: Activation::None })
-                if g.dtype(value).is_float() =>
-            {
-                return (0.0, f64::INFINITY);
-            }
-            Op::ArgReduce(_) | Op::ShapeOf(_) | Op::NonZero(_) => return (0.0, f64::INFINITY),
-            Op::Range(_) => match [0, 2].map(|slot| g.splat(g.operands(node)[slot])) {
-                [Some(start), Some(step)] if step > 0.0 => return (start, f64::INFINITY),
-                _ => break,
-            },
-            Op::Const(constant) => return constant.value.splat().map_or(Activation::None.bounds(), |n| (n, n)),
-            Op::Broadcast(_) | Op::Tile(_) => {}
-            Op::Pool(Pool { function: PoolFn::Max, activation: Activation::None, .. }) | Op::Transpose(_) => {}
-            op if op.kind().is_reshape() => {}
-            op => return activation_of(op).unwrap_or_default().bounds(),
-        }
-        value = g.operands(node)[0];
-    }
-    Activation::None.bounds()
-}
-
 /// Whether `value` soon reaches a step function, where an error in the last digit becomes a whole step:
 /// `floor(x / 49)` is not `floor(x * (1 / 49))`.
 pub fn feeds_step_function(g: &Graph, value: Value) -> bool {

@@ -14,6 +14,12 @@ pub fn extents(g: &Graph, conv: &Conv, w: Value) -> Option<Vec<usize>> {
     dims[conv.layout.window_axes(dims.len())].iter().zip(&conv.dilations).map(extent).collect()
 }
 
+/// Whether the filter `w` of `conv` reads one position, which is never padding.
+pub fn is_single_tap(g: &Graph, conv: &Conv, w: Value) -> bool {
+    !matches!(conv.padding, Padding::Explicit(_))
+        && extents(g, conv, w).is_some_and(|extents| extents.iter().all(|&extent| extent == 1))
+}
+
 /// `Valid` or `Same` if one of them places every window on an image of `dims` as `amounts` do, whatever the open sizes.
 pub fn implicit_padding(dims: &[Dim], amounts: &[[usize; 2]], extents: &[usize], strides: &[usize]) -> Option<Padding> {
     let spatial = dims.get(1..=amounts.len())?;

@@ -173,6 +173,12 @@ impl Builder<'_> {
         self.emit_as(formula.into(), None)
     }
 
+    /// The floats `x` after `activation`.
+    pub fn activated(&mut self, x: Value, activation: Activation) -> Result<Value> {
+        let (min, max) = activation.bounds();
+        if activation.is_none() { Ok(x) } else { self.emit(x.clamped(min, max)) }
+    }
+
     fn emit_as(&mut self, formula: Expr, number_type: Option<DType>) -> Result<Value> {
         if let Some(number) = formula.fixed(self) {
             let dtype = number_type.filter(|_| formula.is_number()).unwrap_or(DType::I32);

@@ -1,5 +1,6 @@
 //! The arena that holds a model's nodes, values, regions and symbols.
 
+mod bounds;
 mod edit;
 mod prune;
 mod query;

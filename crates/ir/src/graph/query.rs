@@ -49,6 +49,15 @@ impl Graph {
         })
     }
 
+    /// Whether `value` is float32 and may be so large that the speed of a kernel counts for more than its call.
+    pub fn is_worth_tuning(&self, value: Value) -> bool {
+        const MIN_ELEMENTS: usize = 4096;
+        // An open batch is most often 1.
+        let size = |(axis, dim): (usize, &Dim)| dim.size().unwrap_or(if axis == 0 { 1 } else { MIN_ELEMENTS });
+        let count = self.dims(value).map(|dims| dims.iter().enumerate().map(size).fold(1, usize::saturating_mul));
+        self.dtype(value) == DType::F32 && count >= Some(MIN_ELEMENTS)
+    }
+
     /// Whether `a` and `b` are certain to have one shape at run time.
     pub fn same_shape(&self, a: Value, b: Value) -> bool {
         a == b || self.shape(a).is_same(self.shape(b))

@@ -148,6 +148,18 @@ impl Op {
             _ => None,
         }
     }
+
+    /// The activation that the operator applies to its result, if it is one that can.
+    pub fn activation(&self) -> Option<Activation> {
+        match self {
+            Self::Binary(Binary { activation, .. })
+            | Self::Pool(Pool { activation, .. })
+            | Self::Dense(Dense { activation })
+            | Self::Conv(Conv { activation, .. })
+            | Self::ConvTranspose(ConvTranspose { activation, .. }) => Some(*activation),
+            _ => None,
+        }
+    }
 }
 
 impl Split {

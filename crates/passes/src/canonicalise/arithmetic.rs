@@ -66,19 +66,11 @@ pub fn squared_difference(g: &Graph, root: Value) -> Option<Edit> {
     replace(move |b| b.apply(BinaryFn::SquaredDifference, &operands))
 }
 
-/// Whether an epsilon keeps `value` above zero.
-fn is_positive(g: &Graph, value: Value) -> bool {
-    let averaged = |sum| g.def::<Reduce>(sum).map_or(sum, |(_, [x])| x);
-    with_number(g, value, BinaryFn::Max).is_some_and(|(_, epsilon)| epsilon > 0.0)
-        || with_number(g, value, BinaryFn::Add)
-            .is_some_and(|(x, epsilon)| epsilon > 0.0 && bounds(g, averaged(x)).0 >= 0.0)
-}
-
 /// 1 / sqrt(x)  →  rsqrt(x), if `x` is positive: XNNPACK's inverse root of zero is NaN, not infinity.
 pub fn reciprocal_root(g: &Graph, root: Value) -> Option<Edit> {
     let [one, square_root] = binary(g, root, BinaryFn::Div)?;
     let x = unary(g, square_root, UnaryFn::Sqrt)?;
-    require!(is_wide_float(g, root) && number_beside(g, one, x)? == 1.0 && is_positive(g, x));
+    require!(is_wide_float(g, root) && number_beside(g, one, x)? == 1.0 && g.is_positive(x));
     require!(!feeds_step_function(g, root));
     replace(move |b| b.emit(x.rsqrt()))
 }

@@ -4,7 +4,7 @@ use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, replace, replace_with};
 use litemill_ir::{Graph, Value, require};
 
-use crate::matching::{bounds, with_number};
+use crate::matching::with_number;
 
 /// `value` as a tensor that is held between two numbers.
 fn clamping(g: &Graph, value: Value) -> Option<(Value, f64, f64)> {
@@ -37,7 +37,7 @@ pub fn merge_clamps(g: &Graph, root: Value) -> Option<Edit> {
 /// relu(sigmoid(x))  →  sigmoid(x), and so for whatever lies within the bounds already.
 pub fn needless_clamp(g: &Graph, root: Value) -> Option<Edit> {
     let (x, low, high) = clamping(g, root)?;
-    let (least, most) = bounds(g, x);
+    let (least, most) = g.bounds(x);
     require!(low <= least && most <= high);
     replace_with(x)
 }

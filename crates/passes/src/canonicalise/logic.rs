@@ -4,7 +4,7 @@ use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, replace, replace_with};
 use litemill_ir::{DType, Graph, Value, require};
 
-use crate::matching::{bounds, number_beside, unary};
+use crate::matching::{number_beside, unary};
 
 /// not(x < y)  →  x ≥ y, where no NaN can tell them apart.
 pub fn negated_comparison(g: &Graph, root: Value) -> Option<Edit> {
@@ -32,7 +32,7 @@ pub fn negated_condition(g: &Graph, root: Value) -> Option<Edit> {
 /// What every element of `condition` is, if that can be told. An index that counts up from zero is never below it.
 fn outcome(g: &Graph, condition: Value) -> Option<bool> {
     let Some((compare, [x, limit])) = g.def::<Compare>(condition) else { return g.splat(condition).map(|n| n != 0.0) };
-    require!(g.dtype(x).is_integer() && bounds(g, x).0 >= number_beside(g, limit, x)?);
+    require!(g.dtype(x).is_integer() && g.bounds(x).0 >= number_beside(g, limit, x)?);
     matches!(compare.comparison, Comparison::Lt | Comparison::Ge).then_some(compare.comparison == Comparison::Ge)
 }
 

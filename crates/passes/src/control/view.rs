@@ -144,6 +144,16 @@ impl Loop {
         b.loop_from_parts(initial, |b, part, carried| rebuild.region(b, self.region(part), carried))
     }
 
+    /// Builds one trip at `b`, on `carried`, with a `change` as in [`rebuild`](Self::rebuild).
+    pub fn copy_body(
+        &self,
+        b: &mut Builder,
+        carried: &[Value],
+        change: impl FnMut(&mut Builder, Node, &[Value]) -> Option<Result<Values>>,
+    ) -> Result<Values> {
+        Rebuild { copier: Copier::default(), change }.region(b, self.body, carried)
+    }
+
     pub fn region(&self, part: LoopPart) -> Region {
         if part == LoopPart::Test { self.test } else { self.body }
     }

@@ -5,7 +5,6 @@ use litemill_ir::rewrite::{Edit, replace};
 use litemill_ir::{DType, Graph, Node, Value, Values, require};
 
 use crate::axes::rebuilt;
-use crate::matching::activation_of;
 
 /// How many reshapes and transposes may lie between an operator and its activation.
 const MAX_MOVES: usize = 3;
@@ -16,7 +15,7 @@ fn takes_activation(g: &Graph, node: Node) -> bool {
         Op::Binary(Binary { function, .. }) => {
             matches!(function, BinaryFn::Add | BinaryFn::Sub | BinaryFn::Mul | BinaryFn::Div)
         }
-        op => activation_of(op).is_some(),
+        op => op.activation().is_some(),
     }
 }
 

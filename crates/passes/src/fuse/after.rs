@@ -81,8 +81,8 @@ fn step_into_layer(g: &Graph, root: Value, is_wanted: fn(Step, OpKind) -> bool) 
     replace(move |b| {
         let step = route.carry_back(b, step)?;
         let layer = absorb(b, route.layer.clone(), step)?;
-        let (y, (low, high)) = (route.rebuild(b, layer)?, activation.bounds());
-        if activation.is_none() { Ok(y) } else { b.emit(y.clamped(low, high)) }
+        let y = route.rebuild(b, layer)?;
+        b.activated(y, activation)
     })
 }
 

@@ -4,7 +4,8 @@ use litemill_ir::ops::*;
 use litemill_ir::{Builder, Dim, Graph, Node, Result, Value, Values, require};
 
 use crate::constants::{as_vector, is_private};
-use crate::matching::{activation_of, is_wide_float, last_dim};
+use crate::matching::{is_wide_float, last_dim};
+use crate::windows::is_single_tap;
 
 /// A `Dense`, `Conv` or `ConvTranspose` of floats whose weights and bias are constants.
 #[derive(Clone)]
@@ -32,7 +33,7 @@ impl Layer {
         };
         let &[x, weights, bias, ..] = g.operands(node) else { return None };
         require!(g.dtype(result).is_float() && g.is_const(bias));
-        let activation = activation_of(g.op(node))?;
+        let activation = g.op(node).activation()?;
         Some(Self { node, x, weights, bias, result, activation, input_axis, output_axis })
     }
 
@@ -52,6 +53,14 @@ impl Layer {
                 g.dims(self.weights).is_some_and(|dims| dims[layout.window_axes(dims.len())].iter().all(Dim::is_one))
             }
             Op::Conv(Conv { padding, .. }) => *padding == Padding::Valid,
+            op => op.kind() == OpKind::Dense,
+        }
+    }
+
+    /// Whether each position of the result is made of that position of the input alone.
+    pub fn is_pointwise(&self, g: &Graph) -> bool {
+        match self.op(g) {
+            Op::Conv(conv) => is_single_tap(g, conv, self.weights) && conv.strides.iter().all(|&stride| stride == 1),
             op => op.kind() == OpKind::Dense,
         }
     }
@@ -133,6 +142,8 @@ impl Layer {
     pub fn build(self, b: &mut Builder) -> Result<Value> {
         let mut operands = Values::from(b.operands(self.node));
         operands[..3].copy_from_slice(&[self.x, self.weights, self.bias]);
-        b.apply(b.op(self.node).clone(), &operands)
+        let mut op = b.op(self.node).clone();
+        op.activation_mut().into_iter().for_each(|activation| *activation = self.activation);
+        b.apply(op, &operands)
     }
 }

@@ -16,7 +16,9 @@ pub(crate) use self::activation::fuse_activation;
 use self::after::*;
 use self::before::*;
 use self::chains::*;
+pub(crate) use self::layer::Layer;
 use self::padding::*;
+pub(crate) use self::step::Step;
 
 /// In the order in which they are tried.
 pub fn rules() -> &'static [Rule] {

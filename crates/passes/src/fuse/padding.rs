@@ -5,7 +5,7 @@ use litemill_ir::rewrite::{Edit, replace};
 use litemill_ir::{Builder, Dim, Dims, Graph, Result, Value, require};
 
 use crate::axes::extra_unit_axes;
-use crate::matching::{bounds, fixed_amounts, reshaped_from};
+use crate::matching::{fixed_amounts, reshaped_from};
 use crate::windows::{extents, implicit_padding};
 
 /// An image before its spatial axes are padded.
@@ -61,7 +61,7 @@ pub fn pad_into_conv(g: &Graph, root: Value) -> Option<Edit> {
 /// max_pool(pad(x), valid)  →  max_pool(x, same), where that is the same and the padding never wins.
 pub fn pad_into_pool(g: &Graph, root: Value) -> Option<Edit> {
     let (pool, [padded]) = g.def::<Pool>(root)?;
-    let never_wins = |filler, x| pool.function == PoolFn::Max && filler <= bounds(g, x).0;
+    let never_wins = |filler, x| pool.function == PoolFn::Max && filler <= g.bounds(x).0;
     let image = Unpadded::of(g, padded, &pool.padding, never_wins)?;
     let pool = Pool { padding: image.padding(&pool.window, &pool.strides)?, ..pool.clone() };
     replace(move |b| image.build(b).and_then(|x| b.apply(pool, &[x])))

@@ -84,15 +84,33 @@ fn conv_without_window(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
-/// A convolution with no builtin is a sum of ones over one axis less, which take that axis for part of the batch.
+/// A convolution with no builtin is built of those that have one.
 fn conv_tap_by_tap(g: &Graph, root: Value) -> Option<Edit> {
-    let (conv, [x, w, bias]) = g.def::<Conv>(root)?;
+    let (conv, [x, w, _]) = g.def::<Conv>(root)?;
     let count = conv.strides.len();
     // LiteRT 1.2 reads memory that it has not written in a dilated CONV_3D.
     let is_dilated = conv.dilations.iter().any(|&dilation| dilation > 1);
     let is_grouped = groups(g, conv, x, w).is_some_and(|groups| groups > 1);
     require!(g.dtype(x).is_integer() || count > 3 || count == 3 && (is_grouped || is_dilated));
-    let conv = conv.clone();
+    sum_over_taps(g, root)
+}
+
+/// XNNPACK has no CONV_3D, and its CONV_2D is several times faster than the runtime's own.
+pub(super) fn conv3d_by_planes(g: &Graph, root: Value) -> Option<Edit> {
+    const MAX_TAPS: usize = 16;
+    let (conv, [x, w, _]) = g.def::<Conv>(root)?;
+    require!(conv.strides.len() == 3 && g.is_const(w) && g.is_worth_tuning(root));
+    require!(
+        g.size(w, conv.layout.window_axes(5).start)? <= MAX_TAPS
+            && g.dims(x)?[1..].iter().all(|dim| dim.size() > Some(0))
+    );
+    sum_over_taps(g, root)
+}
+
+/// A convolution as a sum of ones over one axis less, which take that axis for part of the batch.
+fn sum_over_taps(g: &Graph, root: Value) -> Option<Edit> {
+    let (conv, [x, w, bias]) = g.def::<Conv>(root)?;
+    let (conv, count) = (conv.clone(), conv.strides.len());
     replace(move |b| {
         let slide = slides(b, w, conv.layout, &conv.strides, &conv.dilations)?[0];
         let (x, zero) = (b.with_rank(x, count + 2)?, b.zero(b.dtype(x))?);

@@ -52,6 +52,8 @@ fn float_unary(g: &Graph, root: Value) -> Option<Edit> {
     let (unary, [x]) = g.def::<Unary>(root)?;
     let formula = match (unary.function, g.dtype(x)) {
         (UnaryFn::Imag, dtype) if !dtype.is_complex() => return replace(move |b| b.zeros_like(x)),
+        // XNNPACK's RSQRT of zero is NaN, not infinity.
+        (UnaryFn::Rsqrt, DType::F32) if !g.is_positive(x) => 1.0 / x.sqrt(),
         (UnaryFn::IsNan, DType::F32) => x.not_equal(x),
         (UnaryFn::IsInf, DType::F32) => x.abs().equal(f64::INFINITY),
         (UnaryFn::IsFinite, DType::F32) => x.abs().less(f64::INFINITY),

@@ -21,7 +21,9 @@ mod types;
 mod window;
 
 use litemill_ir::rewrite::{OnFailure, Rewriter, Rule};
-use litemill_ir::{Graph, Result};
+use litemill_ir::{Graph, Result, rule};
+
+use self::convolution::conv3d_by_planes;
 
 /// The choices that legalising leaves to the user.
 #[derive(Debug, Clone, Copy, Default)]
@@ -49,6 +51,9 @@ const RULE_SETS: &[&[Rule]] = &[
     convolution::RULES,
     ranks::RULES,
 ];
+
+/// Decompositions that the runtime could do without, but that are faster on a CPU in float32.
+pub const TUNING_RULES: &[Rule] = &[rule!(conv3d_by_planes: Conv)];
 
 /// Brings `graph` within the runtime's limits. What no rule can mend is left for [`export`](crate::export()) to report.
 ///
