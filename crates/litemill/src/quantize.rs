@@ -27,6 +27,14 @@ pub struct QuantizeOptions {
     #[cfg_attr(feature = "clap", arg(long, value_name = "TYPE", value_parser = one_of::<IoType>()))]
     pub io_type: Option<IoType>,
 
+    /// Give only the float inputs this type
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TYPE", value_parser = one_of::<IoType>()))]
+    pub input_type: Option<IoType>,
+
+    /// Give only the float outputs this type
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TYPE", value_parser = one_of::<IoType>()))]
+    pub output_type: Option<IoType>,
+
     /// Give each weight tensor one scale, for hardware that has none for each channel
     #[cfg_attr(feature = "clap", arg(long))]
     pub per_tensor: bool,
@@ -80,7 +88,8 @@ impl QuantizeOptions {
             precision,
             rules: kept.chain(recipe.rules).collect(),
             calibration: self.calibration.clone().or(recipe.calibration.map(Calibration::Path)),
-            io_type,
+            input_type: self.input_type.or(io_type),
+            output_type: self.output_type.or(io_type),
             per_tensor: self.per_tensor || recipe.per_tensor,
             min_sqnr: self.min_sqnr.or(recipe.min_sqnr),
             integer_only,
@@ -90,6 +99,8 @@ impl QuantizeOptions {
             let error = Error::new(format!("`--integer-only` and `--io-type` allow no layer to be {floating}"));
             return Err(error.help("use int8 or int16x8 throughout"));
         }
+        let has_integer_ends = settings.input_type.or(settings.output_type).is_some();
+        ensure!(!has_integer_ends || precision.activations().is_some(), "integer inputs and outputs need int8 or int16x8");
         ensure!(settings.min_sqnr.is_none_or(f64::is_finite), "`--min-sqnr` must be a finite number of decibels");
         let can_measure = settings.min_sqnr.is_none() || settings.calibration.is_some();
         ensure!(can_measure, "`--min-sqnr` needs samples to measure on: give them with `--calibration`");

@@ -47,21 +47,21 @@ pub(crate) fn narrow_loop(graph: &mut Graph, node: Node, grids: Grids) -> Result
     Ok(())
 }
 
-/// Gives the signatures' float inputs and outputs the type `storage`, but for those that a custom operator writes.
-pub(crate) fn narrow_signatures(graph: &mut Graph, storage: Storage) -> Result<()> {
+/// Gives the signatures' float inputs the type `taken` and their outputs `given`, but for a custom operator's.
+pub(crate) fn narrow_signatures(graph: &mut Graph, taken: Option<Storage>, given: Option<Storage>) -> Result<()> {
     for function in graph.functions().to_vec() {
         let Role::Entry { inputs, outputs } = &function.role else { continue };
         let (g, old) = (&*graph, function.body);
         let read_as = |value| g.uses(value).iter().find_map(|usage| Some(&g.op(usage.node).get::<Quantize>()?.to));
-        let unread = Quantization::per_tensor(storage, 1.0, 0);
-        let takes = outer_grids(g, inputs, g.arguments(old), storage, |value| {
-            read_as(value).or(g.uses(value).is_empty().then_some(&unread))
+        let unread = taken.map(|storage| Quantization::per_tensor(storage, 1.0, 0));
+        let takes = outer_grids(g, inputs, g.arguments(old), taken, |value| {
+            read_as(value).or(unread.as_ref().filter(|_| g.uses(value).is_empty()))
         })?;
-        let gives = outer_grids(g, outputs, g.yielded(old), storage, |value| {
+        let gives = outer_grids(g, outputs, g.yielded(old), given, |value| {
             g.dequantized(value).map(|(_, from)| from).or_else(|| read_as(value))
         })?;
-        let ty = |(&value, grid): (&Value, &Option<_>)| match grid {
-            Some(_) => Type::tensor(storage.dtype(), g.shape(value).clone()),
+        let ty = |(&value, grid): (&Value, &Option<Quantization>)| match grid {
+            Some(grid) => Type::tensor(grid.storage.dtype(), g.shape(value).clone()),
             None => g.ty(value).clone(),
         };
         let types = g.arguments(old).iter().zip(&takes).map(ty).collect_vec();
@@ -81,13 +81,12 @@ fn outer_grids<'a>(
     g: &Graph,
     names: &[Name],
     values: &[Value],
-    storage: Storage,
+    storage: Option<Storage>,
     inner: impl Fn(Value) -> Option<&'a Quantization>,
 ) -> Result<Vec<Option<Quantization>>> {
     let outer = |(name, &value): (&Name, &Value)| {
-        if g.dtype(value) != DType::F32 || g.def::<Foreign>(value).is_some() {
-            return Ok(None);
-        }
+        let is_narrowed = g.dtype(value) == DType::F32 && g.def::<Foreign>(value).is_none();
+        let Some(storage) = storage.filter(|_| is_narrowed) else { return Ok(None) };
         let Some((grid, (scale, zero_point))) = inner(value).and_then(|grid| Some((grid, grid.uniform()?))) else {
             let error =
                 Error::new(format!("`{name}` can't be {storage}, since no integer operator reads or writes it"));

@@ -69,8 +69,9 @@ pub fn quantize(graph: &mut Graph, settings: &Settings, target: Target, progress
     let mut report = runner.map(|runner| fallback::settle(&job, &runner, &mut plan)).transpose()?;
     let mut quantized = rewrite::apply(&job, &plan, Purpose::File)?.graph;
     twins.restore(&mut quantized, report.as_mut())?;
-    if let Some(io_type) = settings.io_type {
-        boundary::narrow_signatures(&mut quantized, io_type.storage())?;
+    if settings.input_type.or(settings.output_type).is_some() {
+        let [inputs, outputs] = [settings.input_type, settings.output_type].map(|given| given.map(IoType::storage));
+        boundary::narrow_signatures(&mut quantized, inputs, outputs)?;
     }
     *graph = quantized;
     Ok(report)

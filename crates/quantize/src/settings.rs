@@ -133,7 +133,8 @@ pub struct Settings {
     /// The first that matches a layer holds.
     pub rules: Vec<LayerRule>,
     pub calibration: Option<Calibration>,
-    pub io_type: Option<IoType>,
+    pub input_type: Option<IoType>,
+    pub output_type: Option<IoType>,
     /// Gives each weight tensor one scale.
     pub per_tensor: bool,
     /// The least signal-to-noise ratio of an output, in decibels, if not [`Self::DEFAULT_MIN_SQNR`].
