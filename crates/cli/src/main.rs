@@ -3,6 +3,8 @@
 mod convert;
 mod opt;
 mod progress;
+mod run;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -14,12 +16,16 @@ use clap::Parser;
 #[command(name = "litemill", version)]
 enum Command {
     Convert(convert::Convert),
+    Run(run::Run),
+    Verify(verify::Verify),
     Opt(opt::Optimise),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse_from(opt::with_long_flags(std::env::args_os().collect())) {
         Command::Convert(command) => command.run(),
+        Command::Run(command) => command.run(),
+        Command::Verify(command) => command.run(),
         Command::Opt(command) => command.run(),
     };
     match outcome {

@@ -23,7 +23,9 @@ mod pipeline;
 mod quantize;
 mod read;
 mod registry;
+mod run;
 mod summary;
+mod verify;
 
 pub use convert::{Converter, convert, convert_to_file};
 pub use formats::Format;
@@ -35,4 +37,6 @@ pub use options::{InputShape, Options};
 pub use output::default_output;
 pub use quantize::QuantizeOptions;
 pub use registry::{PASSES, Pass, rule_names};
+pub use run::{Outputs, run, run_to_files};
 pub use summary::{Signature, Summary, TensorSpec};
+pub use verify::{OutputCheck, Verification, VerifyOptions, verify};

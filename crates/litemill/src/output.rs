@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 use crate::Options;
 use crate::formats::{Plan, Progress};
 
-pub(crate) const MODEL_EXTENSIONS: [&str; 5] = [".pb", ".pbtxt", ".zip", ".tar.gz", ".tgz"];
+pub(crate) const MODEL_EXTENSIONS: [&str; 6] = [".tflite", ".pb", ".pbtxt", ".zip", ".tar.gz", ".tgz"];
 
 /// The file that `model` converts to unless one is named: its name with the format's extension, in the current folder.
 pub fn default_output(model: &Path, options: &Options) -> PathBuf {

@@ -15,14 +15,17 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
     manager.run(graph, &["legalise", "clean-up", "cse", "quantize-graph"])
 }
 
-/// Takes a graph as it was read to core operators.
-pub(crate) fn lower(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    manager.run(graph, &["lower-stablehlo", "deserialise-xla", "lower-tf"])
-}
-
 fn runs_in_float_on_cpu(graph: &Graph, manager: &PassManager) -> bool {
     let has_trained_ranges = graph.all_nodes().into_iter().any(|node| graph.kind(node) == OpKind::Quantize);
     manager.quantization.is_none() && !has_trained_ranges
+}
+
+/// Takes a graph as it was read to core operators.
+pub(crate) fn lower(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    if litemill_tflite::is_imported(graph) {
+        return Ok(());
+    }
+    manager.run(graph, &["lower-stablehlo", "deserialise-xla", "lower-tf"])
 }
 
 /// Improves a graph of core operators, without regard to the runtime's limits.

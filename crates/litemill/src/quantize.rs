@@ -100,7 +100,10 @@ impl QuantizeOptions {
             return Err(error.help("use int8 or int16x8 throughout"));
         }
         let has_integer_ends = settings.input_type.or(settings.output_type).is_some();
-        ensure!(!has_integer_ends || precision.activations().is_some(), "integer inputs and outputs need int8 or int16x8");
+        ensure!(
+            !has_integer_ends || precision.activations().is_some(),
+            "integer inputs and outputs need int8 or int16x8"
+        );
         ensure!(settings.min_sqnr.is_none_or(f64::is_finite), "`--min-sqnr` must be a finite number of decibels");
         let can_measure = settings.min_sqnr.is_none() || settings.calibration.is_some();
         ensure!(can_measure, "`--min-sqnr` needs samples to measure on: give them with `--calibration`");

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use litemill_ir::{Graph, Result};
 use litemill_source::{FileKind, Selection, Source};
+use litemill_tflite::Purpose;
 
 use crate::Options;
 
@@ -19,6 +20,10 @@ pub(crate) struct Model {
 }
 
 pub(crate) fn read(path: &Path, options: &Options) -> Result<Model> {
+    read_for(path, options, Purpose::Convert)
+}
+
+pub(crate) fn read_for(path: &Path, options: &Options, purpose: Purpose) -> Result<Model> {
     let (source, selection) = (Source::find(path)?, selection(options));
     match source.kind {
         FileKind::SavedModel(_) | FileKind::GraphDef(_) => {
@@ -32,6 +37,11 @@ pub(crate) fn read(path: &Path, options: &Options) -> Result<Model> {
         }
         FileKind::Mlir => {
             let graph = litemill_stablehlo::read(&source, &selection)?;
+            Ok(Model { graph, left_out: Vec::new(), check: Box::new(|| Ok(())), _source: source })
+        }
+        FileKind::Tflite => {
+            let graph = litemill_tflite::import(&source.file, &selection, purpose);
+            let graph = graph.map_err(|error| error.context(path.display()))?;
             Ok(Model { graph, left_out: Vec::new(), check: Box::new(|| Ok(())), _source: source })
         }
         other => Err(other.refusal(source.path.display())),

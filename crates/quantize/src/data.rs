@@ -28,6 +28,18 @@ pub struct Sample {
     pub inputs: Vec<(String, Tensor)>,
 }
 
+impl Sample {
+    /// The arrays of a `.npz` or `.npy` file, as one call.
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self { signature: None, inputs: read(path).map_err(|error| error.context(path.display()))? })
+    }
+
+    /// Where it has each of a signature's inputs, if it has all.
+    pub fn positions(&self, signature: &str, names: &[Name]) -> Option<Vec<usize>> {
+        positions(self, signature, names)
+    }
+}
+
 impl From<OsString> for Calibration {
     fn from(path: OsString) -> Self {
         Self::Path(path.into())
@@ -35,14 +47,14 @@ impl From<OsString> for Calibration {
 }
 
 /// The calls of one signature, each with its inputs in order.
-pub(crate) struct Calls {
+pub struct Calls {
     pub signature: Name,
     pub inputs: Vec<Vec<Tensor>>,
 }
 
 impl Calibration {
     /// The calls of each signature of `g`.
-    pub(crate) fn fitted_to(&self, g: &Graph) -> Result<Vec<Calls>> {
+    pub fn fitted_to(&self, g: &Graph) -> Result<Vec<Calls>> {
         let mut fitter = Fitter::new(g);
         match self {
             Self::Path(path) => {
@@ -61,7 +73,7 @@ impl Calibration {
 }
 
 fn failure(error: std::io::Error) -> Error {
-    Error::new(format!("cannot read the calibration data: {error}"))
+    Error::new(format!("cannot read the data: {error}"))
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {

@@ -22,9 +22,10 @@ mod weights;
 
 use std::ops::ControlFlow;
 
-pub use data::{Calibration, Sample};
+pub use data::{Calibration, Calls, Sample};
 use litemill_ir::quant::{IntegerKernel, Quantization, Storage};
 use litemill_ir::{Error, Graph, Node, Result};
+pub use measure::noise;
 pub use recipe::Recipe;
 pub use report::{LayerError, OutputError, Report};
 pub use settings::{IoType, LayerRule, Pattern, Precision, Settings};

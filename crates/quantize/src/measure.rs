@@ -50,8 +50,10 @@ pub(crate) fn damage_at(decibels: f64) -> f64 {
     10f64.powf(-decibels / 10.0)
 }
 
+/// How far `actual` is from `reference`.
+///
 /// For what is no float, such as a class number, each element that differs is an error as large as the signal.
-fn noise(reference: &Tensor, actual: &Tensor) -> Result<Noise> {
+pub fn noise(reference: &Tensor, actual: &Tensor) -> Result<Noise> {
     let is_float = reference.dtype().is_float();
     if reference.shape() != actual.shape() {
         let signal = if is_float { Noise::between(reference, reference)?.signal } else { reference.len() as f64 };

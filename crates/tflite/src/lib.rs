@@ -2,15 +2,20 @@
 //!
 //! [`legalise`] rewrites core operators into those that [`table`] has kernels for. [`export`] then picks a builtin for
 //! each and lays the file out as a [`Plan`], which computes the large constants while it writes them.
+//! [`import`] reads such a file back.
 
+mod carried;
 mod export;
+mod import;
 mod layout;
 pub mod legalise;
 mod plan;
 pub mod schema;
 pub mod table;
 
+pub use carried::is_imported;
 pub use export::export;
 pub use export::integer::{has_hybrid_kernel, integer_kernel};
+pub use import::{Purpose, import, signature_grids};
 pub use legalise::{Options, legalise};
 pub use plan::Plan;

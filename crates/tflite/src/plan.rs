@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use litemill_ir::tensor::Bytes;
 use litemill_ir::{Error, Graph, Result, Tensor};
 
 use crate::export::Payload;
@@ -26,12 +27,20 @@ pub struct Plan<'g> {
     graph: &'g Graph,
     layout: Layout,
     payloads: Vec<Payload>,
+    /// What follows the model.
+    attached: Bytes,
     operator_counts: BTreeMap<String, usize>,
     runtime: Runtime,
 }
 
 impl<'g> Plan<'g> {
-    pub(crate) fn new(graph: &'g Graph, model: Model, mut payloads: Vec<Payload>, runtime: Runtime) -> Self {
+    pub(crate) fn new(
+        graph: &'g Graph,
+        model: Model,
+        mut payloads: Vec<Payload>,
+        attached: Bytes,
+        runtime: Runtime,
+    ) -> Self {
         let mut uses = vec![0; model.operator_codes.len()];
         for operator in model.subgraphs.iter().flat_map(|subgraph| &subgraph.operators) {
             uses[operator.opcode_index as usize] += 1;
@@ -44,12 +53,12 @@ impl<'g> Plan<'g> {
         if layout.is_outside {
             payloads.push(Payload::bytes(OUTSIDE.to_vec()));
         }
-        Self { graph, layout, payloads, operator_counts, runtime }
+        Self { graph, layout, payloads, attached, operator_counts, runtime }
     }
 
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
-        self.layout.size
+        self.layout.size + self.attached.len() as u64
     }
 
     /// How often each operator occurs, by builtin name or custom code.
@@ -109,7 +118,8 @@ impl<'g> Plan<'g> {
         }
 
         let end = self.end_of(self.payloads.len());
-        sink.write_at(end, &vec![0; (self.size() - end) as usize])
+        sink.write_at(end, &vec![0; (self.layout.size - end) as usize])?;
+        sink.write_at(self.layout.size, &self.attached)
     }
 
     /// Runs of small buffers, and each larger one on its own.

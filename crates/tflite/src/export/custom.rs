@@ -15,6 +15,7 @@ impl Body<'_, '_> {
             Some(("flex", op)) => {
                 (format!("Flex{op}"), flex_options(op, &foreign.attributes.required::<Bytes>("node_def")?))
             }
+            Some((crate::carried::DIALECT, _)) => return self.add_carried(node, foreign),
             Some(("custom", name)) => (name.to_string(), custom_options(&foreign.attributes)?),
             _ => return Err(Error::new(format!("LiteRT has no operator `{}`", foreign.name)).help(WAY_OUT)),
         };

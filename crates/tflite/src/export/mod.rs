@@ -2,6 +2,7 @@
 
 mod aliases;
 mod body;
+mod carried;
 mod constants;
 mod control;
 mod custom;
@@ -20,10 +21,12 @@ use body::Body;
 use constants::Constants;
 pub(crate) use constants::Payload;
 use itertools::Itertools;
-use litemill_ir::{Error, Graph, Name, Node, Op, Origin, Result, Role, ensure};
+use litemill_ir::tensor::Bytes;
+use litemill_ir::{AttrValue, Attrs, Error, Graph, Name, Node, Op, Origin, Result, Role, ensure};
 use rustc_hash::FxHashMap;
 
 use crate::Plan;
+use crate::carried::{ATTACHED, METADATA, RUNTIME_METADATA, TENSOR_NAMES, attribute};
 use crate::schema::{self, BuiltinOperator, Metadata, Model, OperatorCode, SignatureDef, SubGraph, TensorMap};
 use crate::table::{Runtime, Version};
 
@@ -47,7 +50,11 @@ pub fn export(graph: &Graph) -> Result<Plan<'_>> {
     let initialiser = file.initialiser(&state);
     let mut signature_defs = Vec::new();
     for (index, (function, inputs, outputs)) in entries.into_iter().enumerate() {
-        let subgraph = Body::new(&mut file, &function.name).entry(function.body, inputs, outputs, initialiser)?;
+        let mut subgraph = Body::new(&mut file, &function.name).entry(function.body, inputs, outputs, initialiser)?;
+        let kept_names: Vec<Name> = function.attributes.optional(TENSOR_NAMES)?.unwrap_or_default();
+        for (&tensor, name) in subgraph.inputs.iter().chain(&subgraph.outputs).zip(kept_names) {
+            subgraph.tensors[tensor as usize].name = name.to_string();
+        }
         let named = |names: &[Name], tensors: &[i32]| {
             let map =
                 |(name, &tensor): (&Name, &i32)| TensorMap { name: name.to_string(), tensor_index: tensor as u32 };
@@ -135,15 +142,21 @@ impl<'g> File<'g> {
         let mut runtime = self.runtime.to_string().into_bytes();
         runtime.resize(RUNTIME_VERSION_BYTES, 0);
         payloads.push(Payload::bytes(runtime));
+        let mut metadata = vec![Metadata { name: RUNTIME_METADATA.into(), buffer: payloads.len() as u32 }];
+        for (name, content) in attribute(self.graph, METADATA).and_then(Attrs::from_attr).unwrap_or_default().iter() {
+            payloads.push(Payload::bytes(Bytes::from_attr(content).unwrap_or_default().into()));
+            metadata.push(Metadata { name: name.to_string(), buffer: payloads.len() as u32 });
+        }
+        let attached = attribute(self.graph, ATTACHED).and_then(Bytes::from_attr).unwrap_or_default();
         let model = Model {
             version: schema::VERSION,
             operator_codes: self.codes,
             subgraphs: self.subgraphs,
             description: concat!("litemill ", env!("CARGO_PKG_VERSION")).into(),
             buffers: Vec::new(),
-            metadata: vec![Metadata { name: "min_runtime_version".into(), buffer: payloads.len() as u32 }],
+            metadata,
             signature_defs,
         };
-        Ok(Plan::new(self.graph, model, payloads, self.runtime))
+        Ok(Plan::new(self.graph, model, payloads, attached, self.runtime))
     }
 }

@@ -93,7 +93,7 @@ impl Pass {
         let is_plain_reshape = kind.is_reshape() && !is_double && !self.computed.contains_key(&g.operands(node)[0]);
         let computes = !is_plain_reshape
             && (kind.is_foldable() || matches!(kind, OpKind::Random | OpKind::Multinomial))
-            && !matches!(kind, OpKind::Cast | OpKind::Bitcast | OpKind::ShapeOf);
+            && !matches!(kind, OpKind::Cast | OpKind::Bitcast | OpKind::ShapeOf | OpKind::Dequantize);
         if let Some((&Cast { to }, [x])) = g.get::<Cast>(node)
             && let Some(&computed) = self.computed.get(&x).filter(|_| to == DType::F32)
         {

@@ -1,0 +1,93 @@
+//! Reads a .tflite file into a graph of core operators.
+
+mod builtins;
+mod carry;
+mod control;
+mod layers;
+mod layout;
+mod metadata;
+mod recurrent;
+mod signature;
+mod site;
+mod sparse;
+mod subgraph;
+mod tensors;
+
+use litemill_ir::tensor::MappedFile;
+use litemill_ir::{Error, Graph, Result};
+use litemill_source::{COPY_AGAIN, Selection};
+use rustc_hash::FxHashSet;
+pub use signature::signature_grids;
+
+use crate::schema::Model;
+
+/// Reading may visit this many tensors and operators, counting every call and every attempt at a loop's types.
+const MAX_VISITS: usize = 10_000_000;
+
+/// What a graph is read for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// To be written again. An operator whose results could change on the way, as a quantized one's can by a step of
+    /// its grid, stays exactly as it is.
+    Convert,
+    /// To be evaluated. Every operator gets a core form: a quantized one computes in float and rounds its results.
+    Evaluate,
+}
+
+/// The graph of the .tflite `file`, whose weights stay mapped.
+///
+/// # Errors
+/// If the file is damaged, if `selection` does not fit it, or if an operator can't be read for `purpose`.
+pub fn import(file: &MappedFile, selection: &Selection, purpose: Purpose) -> Result<Graph> {
+    let model = Model::decode(file.as_ref())?;
+    let entries = signature::entries(&model, selection)?;
+    let mut tensors = model.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors);
+    let mut importer = Importer {
+        model: &model,
+        file,
+        purpose,
+        marks_ranks: model.description.starts_with("litemill") || tensors.any(|tensor| tensor.has_rank),
+        is_initialising: false,
+        initialisers: FxHashSet::default(),
+        is_settled: false,
+        depth: 0,
+        visits: 0,
+    };
+    let attributes = importer.kept_attributes(selection)?;
+    // A variable's type covers all that is assigned to it. When one grows, what read it before is built again.
+    let mut graph = Graph::new();
+    while !std::mem::replace(&mut importer.is_settled, true) {
+        graph.retain_functions(|_| false);
+        for entry in &entries {
+            importer.add_entry(&mut graph, entry, selection, &attributes)?;
+        }
+    }
+    graph.erase_all_dead();
+    Ok(graph)
+}
+
+struct Importer<'m> {
+    model: &'m Model,
+    file: &'m MappedFile,
+    purpose: Purpose,
+    /// Whether the file's writer knew `has_rank`. In older files an empty shape is a scalar's.
+    marks_ranks: bool,
+    /// Whether the subgraph at hand runs once, before all others.
+    is_initialising: bool,
+    /// The subgraphs that have done so.
+    initialisers: FxHashSet<i32>,
+    is_settled: bool,
+    depth: usize,
+    visits: usize,
+}
+
+/// The entry `index` of a list of the file's that holds `what`.
+fn entry<'a, T>(list: &'a [T], index: impl Into<i64>, what: &str) -> Result<&'a T> {
+    let index = index.into();
+    let found = usize::try_from(index).ok().and_then(|index| list.get(index));
+    found.ok_or_else(|| damaged(format!("it refers to {what} {index}, but has {}", list.len())))
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("the file is damaged: {cause}")).help(COPY_AGAIN)
+}
