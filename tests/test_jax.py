@@ -9,14 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import tensorflow as tf
+from harness import assert_close, convert, floats, integers, litemill, refusal
 from jax import export, lax
 from jax.experimental import jax2tf
 from jax.interpreters.mlir import make_ir_context
 from jax.scipy import special
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
-
-from harness import assert_close, convert, floats, integers, litemill, refusal
 
 NHWC = ("NHWC", "HWIO", "NHWC")
 EDGES = np.array([np.nan, -np.inf, np.inf, -0.0, 0.0, 0.5, -0.5, 1.5, 2.5, 0.49999997, 3e9, -3e9, 200.7], np.float32)
@@ -47,7 +46,9 @@ def compare(converted, function, *calls):
 def check(function, *inputs, shapes=None, also=(), **options):
     """Converts the artifact, and both the exported text and the text with CHLO that JAX first makes."""
     program = exported(function, inputs, shapes, **options)
-    for text in [program.mlir_module()] + ([] if shapes else [jax.jit(function, keep_unused=True).lower(*inputs).as_text()]):
+    for text in [program.mlir_module()] + (
+        [] if shapes else [jax.jit(function, keep_unused=True).lower(*inputs).as_text()]
+    ):
         compare(on_content(convert, text), function, inputs, *also)
     return compare(on_content(convert, program.mlir_module_serialized), function, inputs, *also)
 
@@ -66,7 +67,10 @@ CONVOLUTIONS = {
     "cropping": (convolve((2, 3, 4, 5), (1, 2), [(-1, 2), (1, -2)], rhs_dilation=(2, 1)), "CONV_2D"),
     "layout": (convolve((3, 2, 5, 2), (1, 1), "SAME", ("CWHN", "WIOH", "HCNW")), "CONV_2D"),
     "batch groups": (convolve((2, 2, 4, 6), (1, 1), "VALID", batch_group_count=2), "CONV_2D"),
-    "spread groups": (convolve((3, 3, 2, 4), (2, 1), [(2, 2), (4, 0)], lhs_dilation=(2, 3), feature_group_count=2), "CONV_2D"),
+    "spread groups": (
+        convolve((3, 3, 2, 4), (2, 1), [(2, 2), (4, 0)], lhs_dilation=(2, 3), feature_group_count=2),
+        "CONV_2D",
+    ),
     "transposed": (transposed(3, 2, "SAME"), "TRANSPOSE_CONV"),
     "transposed valid": (transposed(4, 2, "VALID"), "TRANSPOSE_CONV"),
     "transposed with gaps": (transposed(2, 3, "SAME"), "TRANSPOSE_CONV"),
@@ -99,9 +103,24 @@ def test_resizing(method, size, builtin):
 
 def test_special_functions():
     def functions(x, p):
-        odd = [special.erf, special.erfc, special.i0e, special.i1e, jnp.cbrt, jnp.arcsinh, jnp.sinh, jnp.arctan, jnp.expm1]
+        odd = [
+            special.erf,
+            special.erfc,
+            special.i0e,
+            special.i1e,
+            jnp.cbrt,
+            jnp.arcsinh,
+            jnp.sinh,
+            jnp.arctan,
+            jnp.expm1,
+        ]
         unit = [special.erfinv, special.gammaln, special.digamma, special.ndtri, jnp.arccos, jnp.arctanh, jnp.log1p]
-        pairs = special.zeta(p + 2, p * 3), special.polygamma(2, p + 1), special.gammainc(p + 1, abs(x)), jnp.arctan2(x, p)
+        pairs = (
+            special.zeta(p + 2, p * 3),
+            special.polygamma(2, p + 1),
+            special.gammainc(p + 1, abs(x)),
+            jnp.arctan2(x, p),
+        )
         return [f(x) for f in odd], [f(p) for f in unit], pairs, special.i1e(x * 20)
 
     check(functions, floats(16) * 2, np.linspace(0.05, 0.95, 16, dtype=np.float32))
@@ -110,7 +129,9 @@ def test_special_functions():
 def test_floats_at_the_edges():
     def functions(x):
         casts = [x.astype(dtype) for dtype in (jnp.int32, jnp.int8, jnp.uint8, jnp.uint32, bool)]
-        bits = [jnp.where(x == x, y, 0).view(jnp.int32) for y in (lax.reduce_precision(x, 5, 3), jnp.nextafter(x, 1))]
+        bits = [
+            jnp.where(jnp.isnan(x), 0, y).view(jnp.int32) for y in (lax.reduce_precision(x, 5, 3), jnp.nextafter(x, 1))
+        ]
         return casts, lax.round(x), jnp.round(x), jnp.argmax(x[::-1]), jnp.argmin(x[1:]), bits
 
     check(functions, EDGES)
@@ -134,7 +155,14 @@ def test_integers_at_the_edges(dtype):
 def test_sorts_keep_ties_in_order():
     def functions(x, k):
         by_two = lax.sort((k, x, jnp.cumsum(k, 1)), num_keys=2)
-        return jnp.sort(x), jnp.argsort(x), jnp.argsort(x, 0, descending=True), by_two, lax.top_k(x, 5), jnp.median(k, 1)
+        return (
+            jnp.sort(x),
+            jnp.argsort(x),
+            jnp.argsort(x, 0, descending=True),
+            by_two,
+            lax.top_k(x, 5),
+            jnp.median(k, 1),
+        )
 
     check(functions, TIES, integers(0, 2, 2, 8))
 
@@ -142,7 +170,13 @@ def test_sorts_keep_ties_in_order():
 def test_slices_are_clamped():
     def functions(x, i, j):
         windows = jax.vmap(lambda row, at: lax.dynamic_slice(row, (at,), (3,)))(x, jnp.array([i, j, 1, i + j]))
-        return lax.dynamic_slice(x, (i, j), (2, 3)), lax.dynamic_update_slice(x, -x[:2, :2], (j, i)), windows, x[i], x[:, j]
+        return (
+            lax.dynamic_slice(x, (i, j), (2, 3)),
+            lax.dynamic_update_slice(x, -x[:2, :2], (j, i)),
+            windows,
+            x[i],
+            x[:, j],
+        )
 
     x = floats(4, 5)
     check(functions, x, np.int32(1), np.int32(2), also=[(x, np.int32(i), np.int32(j)) for i, j in [(9, -9), (-1, 4)]])
@@ -166,7 +200,14 @@ def test_scatters_drop_what_is_out_of_range(method):
 
         each = jax.vmap(at, (0, None, 1))(x, i, u)
         whole = at(x.astype(jnp.int32), (i, i[::-1]), i)
-        return at(x, (slice(None), i), u.T), at(x, (slice(1, 3), i), u.T[:2]), at(x, i[0], 2.0), at(x, i[2], 2.0), each, whole
+        return (
+            at(x, (slice(None), i), u.T),
+            at(x, (slice(1, 3), i), u.T[:2]),
+            at(x, i[0], 2.0),
+            at(x, i[2], 2.0),
+            each,
+            whole,
+        )
 
     # Which of two values that are set at one place wins is unspecified.
     check(functions, floats(4, 6) * 3, np.array([3, 0, 9, 1 if method == "set" else 3, -9], np.int32), floats(5, 4))
@@ -174,7 +215,11 @@ def test_scatters_drop_what_is_out_of_range(method):
 
 def test_scatter_of_any_function_and_of_extremes():
     def functions(x, i):
-        return x.at[i].apply(jnp.tanh), jax.ops.segment_max(jnp.where(x > 0, x, -jnp.inf), i, 6), (x > 0).at[i].max(x < 1)
+        return (
+            x.at[i].apply(jnp.tanh),
+            jax.ops.segment_max(jnp.where(x > 0, x, -jnp.inf), i, 6),
+            (x > 0).at[i].max(x < 1),
+        )
 
     check(functions, floats(5), np.array([1, 1, 4, 0, 7], np.int32))
 
@@ -192,7 +237,9 @@ def test_windows():
             window(0.5, lax.max, (1, 2, 1, 1), (1, 1, 1, 1), [(0, 0), (3, 1), (0, 0), (0, 0)]),
             lax.cumlogsumexp(x, 2),
             lax.cummin(x, 1, reverse=True),
-            jax.grad(lambda x: (lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 2, 1), (1, 2, 1, 1), "SAME") ** 2).sum())(x.round()),
+            jax.grad(
+                lambda x: (lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 2, 1), (1, 2, 1, 1), "SAME") ** 2).sum()
+            )(x.round()),
         )
 
     check(functions, floats(2, 5, 6, 3))
@@ -201,7 +248,13 @@ def test_windows():
 def test_reductions_of_any_function():
     def functions(x, k):
         pair = lax.reduce((x, k), (-jnp.inf, 0), lambda a, b: (lax.max(a[0], b[0]), a[1] ^ b[1]), (0, 2))
-        return pair, lax.reduce(k, -1, lax.bitwise_and, (1,)), lax.reduce(x, 0.0, jnp.hypot, (2,)), x.argmax(1), k.argmin(2)
+        return (
+            pair,
+            lax.reduce(k, -1, lax.bitwise_and, (1,)),
+            lax.reduce(x, 0.0, jnp.hypot, (2,)),
+            x.argmax(1),
+            k.argmin(2),
+        )
 
     check(functions, floats(3, 7, 5), integers(0, 9, 3, 7, 5))
 
@@ -232,10 +285,27 @@ def test_random_keys():
 POLYMORPHIC = {
     "convolution": lambda x: convolve((3, 3, 4, 2), (2, 2), "SAME")(x),
     "transposed": transposed(3, 2, "SAME"),
-    "pools": lambda x: [lax.reduce_window(x, a, f, (1, 3, 3, 1), (1, 2, 2, 1), "SAME") for a, f in [(0.0, lax.add), (-jnp.inf, lax.max)]],
-    "layout": lambda x: (jnp.pad(x, 1)[:, 1:, ::2], jnp.concatenate([x, x], 1).reshape(-1, 8), jnp.roll(x, 1, 2), x[:, -1]),
-    "order": lambda x: (jnp.sort(x, 1), jnp.cumsum(x, 2), x.argmax(1), lax.top_k(x, 2), lax.reduce(x, 0.0, jnp.hypot, (1,))),
-    "indices": lambda x: (x.at[:, 0].set(1.0), x.at[jnp.arange(x.shape[0]) // 2].add(x), jnp.take_along_axis(x, x.argsort(2), 2)),
+    "pools": lambda x: [
+        lax.reduce_window(x, a, f, (1, 3, 3, 1), (1, 2, 2, 1), "SAME") for a, f in [(0.0, lax.add), (-jnp.inf, lax.max)]
+    ],
+    "layout": lambda x: (
+        jnp.pad(x, 1)[:, 1:, ::2],
+        jnp.concatenate([x, x], 1).reshape(-1, 8),
+        jnp.roll(x, 1, 2),
+        x[:, -1],
+    ),
+    "order": lambda x: (
+        jnp.sort(x, 1),
+        jnp.cumsum(x, 2),
+        x.argmax(1),
+        lax.top_k(x, 2),
+        lax.reduce(x, 0.0, jnp.hypot, (1,)),
+    ),
+    "indices": lambda x: (
+        x.at[:, 0].set(1.0),
+        x.at[jnp.arange(x.shape[0]) // 2].add(x),
+        jnp.take_along_axis(x, x.argsort(2), 2),
+    ),
     "products": lambda x: jnp.einsum("bhwc,bkwc->bhk", x, x) / x.shape[2],
     "scan": lambda x: lax.scan(lambda total, row: (total + row, total * row), x[0], x),
     "resize": lambda x: jax.image.resize(x, (x.shape[0], 2 * x.shape[1], 5, 4), "bilinear"),
@@ -266,7 +336,9 @@ def test_shapes_and_names_can_be_chosen():
 
 
 def network(x):
-    x = jax.nn.relu((convolve((3, 3, 4, 8), (1, 1), "SAME")(x) - floats(8)) * lax.rsqrt(abs(floats(8))) + floats(8, seed=2))
+    x = jax.nn.relu(
+        (convolve((3, 3, 4, 8), (1, 1), "SAME")(x) - floats(8)) * lax.rsqrt(abs(floats(8))) + floats(8, seed=2)
+    )
     x = lax.reduce_window(x, -jnp.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
     x = lax.reduce_window(x, 0.0, lax.add, (1, 3, 3, 1), (1, 1, 1, 1), "VALID") / 9
     x = jax.nn.gelu(x.mean((1, 2)) @ floats(8, 6) + floats(6), approximate=False)
@@ -274,9 +346,26 @@ def network(x):
 
 
 def test_a_network_ends_lean():
-    lean = {"CONV_2D": 1, "MAX_POOL_2D": 1, "AVERAGE_POOL_2D": 1, "MEAN": 1, "FULLY_CONNECTED": 2, "GELU": 2, "SOFTMAX": 1}
+    lean = {
+        "CONV_2D": 1,
+        "MAX_POOL_2D": 1,
+        "AVERAGE_POOL_2D": 1,
+        "MEAN": 1,
+        "FULLY_CONNECTED": 2,
+        "GELU": 2,
+        "SOFTMAX": 1,
+    }
     assert check(network, floats(2, 8, 8, 4)).operators == lean
     assert check(network, floats(2, 8, 8, 4), shapes=["b, 8, 8, 4"], also=[(floats(1, 8, 8, 4),)]).operators == lean
+
+
+# With two open sizes, a transpose of an axis of size one can't become a constant reshape, and stays.
+@pytest.mark.parametrize(("shape", "transposes"), [("3, 5, 2, 4", 4), ("b, 5, 2, 4", 4), ("b, t, 2, 4", 6)])
+def test_attention_ends_lean(shape, transposes):
+    inputs = [floats(3, 5, 2, 4, seed=seed) for seed in range(3)]
+    operators = check(jax.nn.dot_product_attention, *inputs, shapes=[shape] * 3).operators
+    assert (operators["BATCH_MATMUL"], operators["SOFTMAX"], operators["REDUCE_MAX"]) == (2, 1, 0)
+    assert operators["TRANSPOSE"] <= transposes
 
 
 def test_every_encoding_gives_the_same_model():
@@ -319,12 +408,18 @@ def test_all_unknown_operators_are_listed():
 
 def test_modules_in_a_saved_model(tmp_path):
     def model(w, x):
-        return jax2tf.call_tf(lambda y: tf.nn.l2_normalize(y, 1), call_tf_graph=True, output_shape_dtype=jax.ShapeDtypeStruct((x.shape[0], 2), x.dtype))(x @ w)
+        return jax2tf.call_tf(
+            lambda y: tf.nn.l2_normalize(y, 1),
+            call_tf_graph=True,
+            output_shape_dtype=jax.ShapeDtypeStruct((x.shape[0], 2), x.dtype),
+        )(x @ w)
 
     module, w = tf.Module(), floats(3, 2)
     module.w = tf.Variable(w)
     inner = jax2tf.convert(model, polymorphic_shapes=[None, "b, 3"], with_gradient=False)
-    several = jax2tf.convert(jnp.cumsum, polymorphic_shapes=["b, 3"], native_serialization_platforms=["tpu", "cpu"], with_gradient=False)
+    several = jax2tf.convert(
+        jnp.cumsum, polymorphic_shapes=["b, 3"], native_serialization_platforms=["tpu", "cpu"], with_gradient=False
+    )
     serve = tf.function(lambda x: {"y": inner(module.w, x), "z": several(x)}, autograph=False)
     tf.saved_model.save(module, tmp_path, serve.get_concrete_function(tf.TensorSpec([None, 3], name="x")))
     converted = convert(tmp_path)
@@ -336,7 +431,10 @@ def test_modules_in_a_saved_model(tmp_path):
 
 def test_quantized_types_become_integer_kernels():
     x_type, y_type = "tensor<2x3x!quant.uniform<i8:f32, 0.05:3>>", "tensor<2x2x!quant.uniform<i8:f32, 0.1:-5>>"
-    w_type, sum_type = "tensor<3x2x!quant.uniform<i8<-127:127>:f32:1, {0.02, 0.04}>>", "tensor<2x2x!quant.uniform<i32:f32:1, {0.001, 0.002}>>"
+    w_type, sum_type = (
+        "tensor<3x2x!quant.uniform<i8<-127:127>:f32:1, {0.02, 0.04}>>",
+        "tensor<2x2x!quant.uniform<i32:f32:1, {0.001, 0.002}>>",
+    )
     text = f"""func.func @main(%x: tensor<2x3xf32>) -> tensor<2x2xf32> {{
       %w = stablehlo.constant() {{value = dense<[[10, -20], [30, 40], [-50, 7]]> : tensor<3x2xi8>}} : () -> {w_type}
       %0 = stablehlo.uniform_quantize %x : (tensor<2x3xf32>) -> {x_type}

@@ -1,5 +1,6 @@
 // RUN: litemill opt %s --split-input-file | FileCheck %s
 // Every spelling of an operator is read into one form, with flat attributes.
+// NO-EVAL: StableHLO operators are not evaluated until they are lowered
 
 // CHECK-LABEL: @gather
 // CHECK-COUNT-2: "stablehlo.gather"(%x, %i) {collapsed_slice_dims = [0], index_vector_dim = 1, offset_dims = [1], slice_sizes = [1, 3], start_index_map = [0]}

@@ -1,5 +1,6 @@
 // RUN: litemill opt %s --split-input-file --lower-stablehlo | FileCheck %s
 // Operators that JAX does not write. Their operands are constant, so the results show, as the specification has them.
+// NO-EVAL: StableHLO operators are not evaluated until they are lowered
 
 // CHECK-LABEL: @case_out_of_range_takes_the_last
 // CHECK: dense<12> : tensor<i32>

@@ -54,6 +54,7 @@ pub fn rules() -> &'static [Rule] {
         rule!(unit_axes_into_reshape: ExpandDims | Squeeze),
         rule!(reshapes_around_rows: Reshape | ExpandDims | Squeeze),
         rule!(reshape_into_reduction: Reshape | ExpandDims | Squeeze),
+        rule!(squeeze_before_transpose: Reshape | Squeeze),
         rule!(constant_reshape: Reshape),
         rule!(fixed_transpose: DynamicTranspose),
         rule!(merge_transposes: Transpose),

@@ -98,3 +98,27 @@ pub fn fixed_transpose(g: &Graph, root: Value) -> Option<Edit> {
     let permutation: Vec<usize> = g.ints(permutation)?.into_iter().map(usize::try_from).try_collect().ok()?;
     replace(move |b| b.transpose(x, permutation))
 }
+
+/// squeeze(transpose(reshape(x)))  →  transpose(reshape(x)) of a lower rank, where both reshapes become one.
+pub fn squeeze_before_transpose(g: &Graph, root: Value) -> Option<Edit> {
+    let turned = reshaped_from(g, root)?;
+    let (Transpose { permutation }, [x]) = g.sole_def::<Transpose>(turned)?;
+    let (from, wide, narrow) = (g.dims(x)?, g.dims(turned)?, g.dims(root)?);
+    let is_long = |dim: &&Dim| !dim.is_one();
+    require!(narrow.len() < wide.len() && wide.iter().filter(is_long).eq(narrow.iter().filter(is_long)));
+    // The reshape merges with one that is there, or passes through the softmax to merge with one before that.
+    require!(reshaped_from(g, g.sole_def::<Softmax>(x).map_or(x, |(_, [logits])| logits)).is_some());
+    let (dropped, kept) =
+        (from.iter().positions(Dim::is_one).collect_vec(), narrow.iter().positions(Dim::is_one).collect_vec());
+    // The axes of size one that stay don't move, and the others fill the remaining places.
+    let places = narrow.iter().positions(|dim| !dim.is_one()).collect_vec();
+    let moved = permutation.iter().copied().filter(|&axis| !from[axis].is_one()).collect_vec();
+    let mut order = (0..narrow.len()).collect_vec();
+    for (&place, axis) in places.iter().zip(&moved) {
+        order[place] = places[moved.iter().filter(|&other| other < axis).count()];
+    }
+    replace(move |b| {
+        let x = b.squeeze(x, dropped).and_then(|x| b.expand_dims(x, kept))?;
+        b.transpose(x, order)
+    })
+}

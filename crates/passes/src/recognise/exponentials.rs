@@ -4,6 +4,7 @@ use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, replace};
 use litemill_ir::{Graph, Value, require};
 
+use crate::axes::moves_only_unit_axes;
 use crate::matching::*;
 
 /// y / (1 + exp(-x))  →  y * sigmoid(x)
@@ -52,6 +53,15 @@ pub fn log_softmax(g: &Graph, root: Value) -> Option<Edit> {
 pub fn shifted_softmax(g: &Graph, root: Value) -> Option<Edit> {
     let (&Softmax { log }, [shifted]) = g.def::<Softmax>(root)?;
     let [x, greatest] = binary(g, shifted, BinaryFn::Sub)?;
-    require!(row_reduction(g, greatest, Reduction::Max)? == x);
+    // Under `vmap`, JAX gives both other axes of size one than they had in the reduction.
+    let relaid_from = |&value: &Value| match g.def::<Transpose>(value) {
+        Some((transpose, [x])) => moves_only_unit_axes(g.dims(x)?, &transpose.permutation).then_some(x),
+        None => reshaped_from(g, value),
+    };
+    let source = |value| std::iter::successors(Some(value), relaid_from).take(4).last().unwrap_or(value);
+    let (reduce, [rows]) = g.def::<Reduce>(source(greatest))?;
+    let ([leading @ .., length], [others @ .., one]) = (g.dims(x)?, g.dims(greatest)?) else { return None };
+    require!(reduce.reduction == Reduction::Max && reduce.axes == [g.rank(rows)?.checked_sub(1)?]);
+    require!(source(rows) == source(x) && g.dims(rows)?.last() == Some(length) && leading == others && one.is_one());
     replace(move |b| b.apply(Softmax { log }, &[x]))
 }

@@ -333,6 +333,7 @@ const LAYOUTS: &[Layout] = &[
     revised("collective_reduce", &[Version(1, 19)], &[REPLICAS, GLOBAL_IDS, &[DYNAMIC_ROOT]]),
     op("collective_permute",
         &[&[field("source_target_pairs", Kind::Rows), int("channel_id").optional().within(IN_CHANNEL)]]),
+    op("cross-replica-sum", &[&[field("replica_groups", Kind::Rows)]]),
     op("reduce_scatter", &[&[int("scatter_dimension")], REPLICAS, GLOBAL_IDS]),
     revised("send recv", &[FIRST, Version(1, 12)], &[TRANSFER]),
     op("infeed", &[&[field("infeed_config", Kind::Text).optional(), other("layout")]]),
