@@ -72,6 +72,11 @@ impl Attrs {
         self.iter().filter(|(key, _)| **key != *name).cloned().chain([(name.into(), attr)]).collect()
     }
 
+    /// These attributes, but for `names`.
+    pub fn without(&self, names: &[&str]) -> Self {
+        self.iter().filter(|(key, _)| !names.contains(&&**key)).cloned().collect()
+    }
+
     pub fn iter(&self) -> std::slice::Iter<'_, (Name, Attr)> {
         self.0.iter()
     }

@@ -25,6 +25,8 @@ mod read;
 mod registry;
 mod run;
 mod summary;
+mod tensorflow;
+mod tfl;
 mod verify;
 
 pub use convert::{Converter, convert, convert_to_file};

@@ -76,18 +76,30 @@ impl Opt {
     /// Runs the passes, and verifies the graph before and after each.
     pub fn transform(&self, graph: &mut Graph, observer: &(dyn Fn(Event) + Sync)) -> Result<()> {
         graph.verify()?;
+        verify_dialects(graph)?;
         let mut manager = PassManager::new(&self.options, observer)?;
         manager.verifies = true;
         self.passes.0.iter().try_for_each(|(name, settings)| {
             let pairs = settings.split_whitespace().map(|pair| pair.split_once('=').unwrap_or((pair, "true")));
-            manager.run_with(graph, name, &pairs.collect::<Vec<_>>())
+            manager.run_with(graph, name, &pairs.collect::<Vec<_>>())?;
+            verify_dialects(graph).map_err(|error| error.context(format!("after the pass `{name}`")))
         })
+    }
+
+    /// `graph` with core operators in the place of those of TensorFlow's dialects, so that it can be evaluated.
+    pub fn evaluable(&self, graph: &Graph) -> Result<Graph> {
+        let mut lowered = graph.clone();
+        crate::tfl::lower(&mut lowered, &mut PassManager::new(&self.options, &|_| {})?).map(|()| lowered)
     }
 
     pub fn print(&self, graph: &Graph) -> String {
         let options = PrintOptions { locations: self.print_locations, elide_constants: self.elide_constants };
         litemill_mlir::print(graph, options)
     }
+}
+
+fn verify_dialects(graph: &Graph) -> Result<()> {
+    litemill_tf_passes::verify(graph).and_then(|()| crate::tfl::verify(graph))
 }
 
 /// The text of `input`, unless it is a model.

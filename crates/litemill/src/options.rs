@@ -68,6 +68,7 @@ impl Options {
             "allow-flex" => self.allow_flex = flag()?,
             "allow-custom-ops" => self.allow_custom_ops = flag()?,
             "demote-float64" => self.demote_float64 = flag()?,
+            "disable-fuse-mul-and-fc" => self.disabled_rules.extend(flag()?.then(|| "scale-into-dense".into())),
             "disable" => self.disabled_rules.extend(value.split(',').map(String::from)),
             _ => bail!("there is no option `{key}`"),
         }

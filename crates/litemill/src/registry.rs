@@ -1,14 +1,17 @@
 //! Every pass, by the name that `litemill opt` knows it by.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
 use litemill_ir::rewrite::{OnFailure, Rewriter, Rule};
 use litemill_ir::{Error, Graph, Result};
 use litemill_passes::{canonicalise, cleanup, control, fuse, lists, recognise, recurrent, spare, tune};
 
 use crate::manager::PassManager;
-use crate::pipeline;
+use crate::{pipeline, tensorflow, tfl};
 
 /// A step that changes a graph.
+#[derive(Clone, Copy)]
 pub struct Pass {
     pub name: &'static str,
     pub summary: &'static str,
@@ -17,12 +20,15 @@ pub struct Pass {
     pub(crate) work: Work,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum Work {
     /// Optimising rules, applied together until none matches. Each can be turned off.
     Rules(fn() -> Vec<Rule>),
     /// An optimisation of the whole graph, which can be turned off as a rule can.
     Optional(fn(&mut Graph) -> Result<()>),
     Required(fn(&mut Graph, &mut PassManager) -> Result<()>),
+    /// A pass on TensorFlow's dialects.
+    TensorFlow(fn(&mut Graph) -> Result<()>),
 }
 
 const fn rules(name: &'static str, summary: &'static str, rules: fn() -> Vec<Rule>) -> Pass {
@@ -33,7 +39,7 @@ const fn optional(name: &'static str, summary: &'static str, run: fn(&mut Graph)
     Pass { name, summary, options: &[], work: Work::Optional(run) }
 }
 
-const fn required(
+pub(crate) const fn required(
     name: &'static str,
     summary: &'static str,
     options: &'static [&'static str],
@@ -43,7 +49,17 @@ const fn required(
 }
 
 /// All passes.
-pub const PASSES: &[Pass] = &[
+pub static PASSES: LazyLock<Vec<Pass>> = LazyLock::new(|| FAMILIES.iter().flat_map(|(_, it)| *it).copied().collect());
+
+/// The passes, under the headings of `docs/passes.md`.
+pub(crate) const FAMILIES: &[(&str, &[Pass])] = &[
+    ("Conversion", CONVERSION_PASSES),
+    ("TensorFlow's graphs", tensorflow::GRAPH_PASSES),
+    ("The device bridge", tensorflow::BRIDGE_PASSES),
+    ("The tfl dialect", tfl::PASSES),
+];
+
+const CONVERSION_PASSES: &[Pass] = &[
     required(
         "lower-stablehlo",
         "Lowers stablehlo and chlo operators to core ones, and inlines calls",
@@ -140,6 +156,7 @@ impl Pass {
             Work::Optional(run) if options.is_enabled(self.name) => run(graph),
             Work::Optional(_) => Ok(()),
             Work::Required(run) => run(graph, manager),
+            Work::TensorFlow(run) => litemill_tf_passes::run(graph, run),
         }
     }
 }
@@ -149,7 +166,10 @@ pub fn rule_names() -> Vec<String> {
     let names = |pass: &Pass| match pass.work {
         Work::Rules(rules) => rules().iter().map(Rule::name).collect(),
         Work::Optional(_) => vec![pass.name.into()],
-        Work::Required(_) => Vec::new(),
+        Work::Required(_) | Work::TensorFlow(_) => Vec::new(),
     };
     PASSES.iter().flat_map(names).sorted().dedup().collect()
 }
+
+#[cfg(test)]
+mod manual;

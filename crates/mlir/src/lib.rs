@@ -17,14 +17,25 @@ use litemill_ir::tensor::Bytes;
 use litemill_ir::{Attr, AttrValue, Error, Graph, Name, Result};
 
 pub use dialect::stablehlo;
-pub use print::{PrintOptions, print};
+pub use print::{PrintOptions, print, type_name};
 pub use source::Source;
-pub use spelling::ARGUMENT_NAMES;
+pub use spelling::{ARGUMENT_NAMES, EXECUTOR_CONTROL, TFG_CONTROL, TFG_DEVICE, TFG_NAME, TFG_VERSION};
 
 /// Reads a module, or the functions, variables and tables of one. Nothing is folded.
 pub fn parse(source: Source) -> Result<Graph> {
     let mut graph = Graph::new();
-    build::build(&mut graph, &parse::Parser::new(source).file()?).map(|()| graph)
+    let file = parse::Parser::new(source).file()?;
+    if let [module] = &file.operations[..]
+        && module.name == "builtin.module"
+    {
+        graph.set_attributes(module.attributes.iter().filter(|(key, _)| &**key != "sym_name").cloned().collect());
+    }
+    build::build(&mut graph, &file).map(|()| graph)
+}
+
+/// Reads the type that `text` starts with.
+pub fn parse_type(text: &str) -> Result<litemill_ir::Type> {
+    parse::Parser::new(Source::new("a type", text)).ty()
 }
 
 /// Adds the module in `content`, which is text or bytecode, to `graph`, with `prefix` before each function's name.

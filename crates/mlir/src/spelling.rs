@@ -31,6 +31,23 @@ pub const ARGUMENT_NAMES: &str = "mill.argument_names";
 /// Marks a foreign operator that has no effect. Without it, one must be assumed.
 pub(crate) const PURE: &str = "mill.pure";
 
+/// The types of control tokens.
+pub const EXECUTOR_CONTROL: &str = "!tf_executor.control";
+pub const TFG_CONTROL: &str = "!tf_type.control";
+/// The attributes that hold a `tfg` node's name and device.
+pub const TFG_NAME: &str = "_mlir_name";
+pub const TFG_DEVICE: &str = "_mlir_device";
+/// The attribute of a function that stands for a `tfg.graph`.
+pub const TFG_VERSION: &str = "tfg.version";
+/// The attributes that are written without a value when they are true.
+pub(crate) const UNITS: [&str; 5] =
+    [PURE, "shape_invariant", "is_stateful", "tf.signature.is_stateful", "tf_saved_model.semantics"];
+
+/// Whether the opaque type `name` is one of TensorFlow's resources or variants.
+pub(crate) fn is_handle(name: &str) -> bool {
+    name.starts_with("!tf_type.resource") || name.starts_with("!tf_type.variant")
+}
+
 pub(crate) fn default_outputs(count: usize) -> Vec<Name> {
     (0..count).map(|index| format!("output_{index}").into()).collect()
 }

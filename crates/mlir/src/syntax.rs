@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::print::{element_name, sizes, type_name};
 use crate::source::Lines;
-use crate::spelling::{ARGUMENT_NAMES, ELEMENT_TYPES};
+use crate::spelling::{ARGUMENT_NAMES, ELEMENT_TYPES, is_handle};
 
 pub(crate) struct File<'a> {
     pub operations: Vec<Operation<'a>>,
@@ -63,11 +63,11 @@ impl Written {
 
     /// A tensor of this type.
     pub(crate) fn tensor(self, shape: Shape) -> Self {
-        let is_handle = |name: &str| ["!tf_type.resource", "!tf_type.variant"].iter().any(|it| name.starts_with(it));
+        let is_single = shape.rank().is_none_or(|rank| rank == 0);
         Self::Value(match self {
             Self::Element(dtype) => Type::tensor(dtype, shape),
-            // A tensor of TensorFlow's handles, such as resources, is the handle.
-            Self::Value(ty) if matches!(&ty.kind, Kind::Opaque(name) if is_handle(name)) => ty,
+            // A tensor of one of TensorFlow's handles, such as a resource, is the handle.
+            Self::Value(ty) if is_single && matches!(&ty.kind, Kind::Opaque(name) if is_handle(name)) => ty,
             Self::Value(ty) => {
                 Type::opaque(format!("tensor<{}>", [sizes(&shape), vec![type_name(&ty)]].concat().join("x")))
             }

@@ -36,8 +36,8 @@ const CANONICAL: &str = r#"module {
     return %2 : tensor<?x2xf32>
   }
   func.func private @start() attributes {mill.init = true} {
-    %0 = "tf.VarHandleOp"() {dtype = f32, mill.pure, shape = #tf_type.shape<?x3>} : () -> !tf_type.resource
-    "tf.Use"(%0) {f = @step, kind = #other.kind<"a>", (i1) -> i1>} : (!tf_type.resource) -> ()
+    %0 = "tf.VarHandleOp"() {dtype = f32, mill.pure, shape = #tf_type.shape<?x3>} : () -> tensor<!tf_type.resource>
+    "tf.Use"(%0) {f = @step, kind = #other.kind<"a>", (i1) -> i1>} : (tensor<!tf_type.resource>) -> ()
     return
   }
 }
@@ -78,10 +78,10 @@ fn text_from_other_tools_is_understood() {
         #l1 = loc("f.py":3:4 to :9)
         #l2 = loc(fused["Op:", callsite("node"(#l1) at "caller")])"#,
     );
-    let expected = r#"module {
-  func.func @main(%arg0: tensor<*xi8>, %arg1: !tf_type.resource<tensor<f32>>) -> tensor<*xi8> attributes {arg_attrs = [{tf.name = "x"}, {}], mill.argument_names = ["in", ""], mill.inputs = ["x:0", "v"], mill.outputs = ["y"], res_attrs = [{a = true}], tf.entry_function = {inputs = "x:0,v", outputs = "y"}} {
+    let expected = r#"module attributes {tf.versions = {producer = 1 : i32}} {
+  func.func @main(%arg0: tensor<*xi8> {tf.name = "x"}, %arg1: tensor<!tf_type.resource<tensor<f32>>>) -> (tensor<*xi8> {a = true}) attributes {mill.argument_names = ["in", ""], tf.entry_function = {inputs = "x:0,v", outputs = "y"}} {
     %0:2 = "tf.Op"(%arg0) ({
-      mill.yield
+      "tf.Yield"() : () -> ()
     }) {axes = [1, -2], c = dense<[1, -1]> : tensor<2xi16>, e = 0.0001 : f32} : (tensor<*xi8>) -> (tensor<*xi8>, index) loc(fused["Op:", "node"])
     return %0#0 : tensor<*xi8>
   }

@@ -5,6 +5,7 @@
 
 mod bundle;
 mod dataflow;
+pub mod dialect;
 mod import;
 mod library;
 mod lower;

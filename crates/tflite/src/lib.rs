@@ -5,6 +5,7 @@
 //! [`import`] reads such a file back.
 
 mod carried;
+mod dialect;
 mod export;
 mod import;
 mod layout;
@@ -14,8 +15,9 @@ pub mod schema;
 pub mod table;
 
 pub use carried::is_imported;
+pub use dialect::{Transcript, from_dialect, has_dialect};
 pub use export::export;
 pub use export::integer::{has_hybrid_kernel, integer_kernel};
-pub use import::{Purpose, import, signature_grids};
+pub use import::{Purpose, import, signature_grids, to_dialect};
 pub use legalise::{Options, legalise};
 pub use plan::Plan;

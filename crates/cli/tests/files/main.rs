@@ -98,7 +98,12 @@ fn run_part(run: &RunLine, part: Source, header: &str) -> Outcome {
     let printed = run.opt.print(&after);
     let check = || {
         let checks = filecheck::check(part, &run.check_prefix, &printed)?;
-        let comparisons = values::compare(&before, &after, &values::Settings::read(part.text, header)?)?;
+        let settings = values::Settings::read(part.text, header)?;
+        let lower = |graph: &litemill_ir::Graph| match settings.is_evaluated {
+            true => run.opt.evaluable(graph).map_err(|error| format!("can't be evaluated: {error}")),
+            false => Ok(graph.clone()),
+        };
+        let comparisons = values::compare(&lower(&before)?, &lower(&after)?, &settings)?;
         if checks + comparisons == 0 {
             return Err("nothing is checked".into());
         }

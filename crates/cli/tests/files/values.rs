@@ -13,7 +13,7 @@ const FUEL: u64 = 100_000;
 
 /// What the directives of a part, or else of the file's first comment, ask for.
 pub struct Settings {
-    is_evaluated: bool,
+    pub is_evaluated: bool,
     tolerance: Option<f64>,
     /// For each run, the sizes that open axes get: the first for a last axis, the second for the one before, and so on.
     sizes: Vec<Vec<usize>>,

@@ -21,7 +21,7 @@ impl Graph {
         value
     }
 
-    fn add_value(&mut self, fact: Fact, definition: Definition) -> Value {
+    pub(super) fn add_value(&mut self, fact: Fact, definition: Definition) -> Value {
         let fact = Fact { ty: fact.ty.with_symbols(), ..fact };
         self.values.push(ValueData { fact, definition, uses: Default::default() });
         Value(self.values.len() as u32 - 1)
@@ -85,7 +85,7 @@ impl Graph {
         }
     }
 
-    fn add_use(&mut self, value: Value, usage: Use) -> u32 {
+    pub(super) fn add_use(&mut self, value: Value, usage: Use) -> u32 {
         let uses = &mut self.values[value.index()].uses;
         uses.push(usage);
         uses.len() as u32 - 1
@@ -110,7 +110,8 @@ impl Graph {
         self.mark_stale(node);
     }
 
-    pub(super) fn set_operands(&mut self, node: Node, operands: &[Value]) {
+    /// Gives a `Yield` or a foreign operator other operands.
+    pub fn set_operands(&mut self, node: Node, operands: &[Value]) {
         for slot in 0..self.operands(node).len() {
             self.remove_use(node, slot);
         }

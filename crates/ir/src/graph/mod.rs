@@ -2,6 +2,7 @@
 
 mod bounds;
 mod edit;
+mod foreign;
 mod prune;
 mod query;
 mod symbols;

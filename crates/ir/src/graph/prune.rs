@@ -35,29 +35,24 @@ impl Graph {
     fn retain_results(&mut self, node: Node, kept: &[bool]) {
         let is_loop = self.kind(node) == OpKind::While;
         if is_loop {
-            self.retain_operands(node, kept);
+            self.keep_operands(node, kept);
         }
         for (at, region) in self.regions(node).to_vec().into_iter().enumerate() {
             if let Some(end) = self.last(region).filter(|_| !is_loop || at == 1) {
-                self.retain_operands(end, kept);
+                self.keep_operands(end, kept);
             }
-            self.regions[region.index()].arguments = retained(self.arguments(region), kept);
-            for (slot, argument) in self.regions[region.index()].arguments.iter().enumerate() {
-                self.values[argument.index()].definition = Definition::Argument(region, slot);
-            }
+            self.keep_arguments(region, kept);
         }
-        self.nodes[node.index()].results = retained(self.results(node), kept);
-        for (slot, result) in self.nodes[node.index()].results.iter().enumerate() {
-            self.values[result.index()].definition = Definition::Result(node, slot);
-        }
+        self.keep_results(node, kept);
     }
 
-    fn retain_operands(&mut self, node: Node, kept: &[bool]) {
+    /// Drops the operands of a `Yield`, a loop or a foreign operator that are not `kept`.
+    pub fn keep_operands(&mut self, node: Node, kept: &[bool]) {
         self.set_operands(node, &retained(self.operands(node), kept));
     }
 }
 
-fn retained(values: &[Value], kept: &[bool]) -> super::Values {
+pub(super) fn retained(values: &[Value], kept: &[bool]) -> super::Values {
     values.iter().zip(kept).filter(|(_, is_kept)| **is_kept).map(|(&value, _)| value).collect()
 }
 

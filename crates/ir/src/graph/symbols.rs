@@ -53,6 +53,7 @@ pub(super) struct Symbols {
     positions: FxHashMap<Name, usize>,
     variables: BTreeMap<Name, Variable>,
     tables: BTreeMap<Name, Table>,
+    attributes: Attrs,
 }
 
 impl Graph {
@@ -85,6 +86,21 @@ impl Graph {
         let position = *self.symbols.positions.get(name).ok_or_else(|| missing("function", name))?;
         self.symbols.functions[position].role = role;
         Ok(())
+    }
+
+    pub fn set_function_attributes(&mut self, name: &str, attributes: Attrs) -> Result<()> {
+        let position = *self.symbols.positions.get(name).ok_or_else(|| missing("function", name))?;
+        self.symbols.functions[position].attributes = attributes;
+        Ok(())
+    }
+
+    /// The attributes of the module as a whole.
+    pub fn attributes(&self) -> &Attrs {
+        &self.symbols.attributes
+    }
+
+    pub fn set_attributes(&mut self, attributes: Attrs) {
+        self.symbols.attributes = attributes;
     }
 
     pub fn retain_functions(&mut self, keep: impl FnMut(&Function) -> bool) {

@@ -1,10 +1,10 @@
 //! Modules, functions, calls and returns.
 
-use litemill_ir::{Attr, AttrValue, Name, Result};
+use litemill_ir::{Attr, AttrValue, Name, Result, Type};
 
 use super::Syntax;
 use crate::parse::Parser;
-use crate::syntax::Operation;
+use crate::syntax::{Operation, ValueName};
 
 pub(super) fn builtin_syntax(name: &str) -> Option<Syntax> {
     (name == "module").then_some(module)
@@ -19,7 +19,7 @@ pub(super) fn syntax(name: &str) -> Option<Syntax> {
     })
 }
 
-fn keyword_attributes(parser: &mut Parser, operation: &mut Operation) -> Result<()> {
+pub(super) fn keyword_attributes(parser: &mut Parser, operation: &mut Operation) -> Result<()> {
     if parser.eat_word("attributes") {
         operation.attributes.extend(parser.dictionary()?);
     }
@@ -36,6 +36,16 @@ fn module<'a>(parser: &mut Parser<'a>, operation: &mut Operation<'a>) -> Result<
 }
 
 fn function<'a>(parser: &mut Parser<'a>, operation: &mut Operation<'a>) -> Result<()> {
+    let arguments = signature(parser, operation)?;
+    operation.regions.push(parser.region(arguments)?);
+    Ok(())
+}
+
+/// All of a function that stands before its body. Gives its arguments.
+pub(super) fn signature<'a>(
+    parser: &mut Parser<'a>,
+    operation: &mut Operation<'a>,
+) -> Result<Vec<(ValueName<'a>, Type)>> {
     if let Some(visibility) = ["public", "private", "nested"].into_iter().find(|word| parser.eat_word(word)) {
         operation.set("sym_visibility", Name::from(visibility).to_attr());
     }
@@ -47,9 +57,7 @@ fn function<'a>(parser: &mut Parser<'a>, operation: &mut Operation<'a>) -> Resul
         true => vec![parser.ty()?],
         false => Vec::new(),
     });
-    keyword_attributes(parser, operation)?;
-    operation.regions.push(parser.region(arguments)?);
-    Ok(())
+    keyword_attributes(parser, operation).map(|()| arguments)
 }
 
 /// Items in parentheses, and their locations' names. If any has attributes, all items' become the list `name`.

@@ -3,6 +3,8 @@
 mod func;
 mod mill;
 pub mod stablehlo;
+mod tensorflow;
+pub(crate) mod tfg;
 
 use litemill_ir::{Error, Result};
 
@@ -15,13 +17,18 @@ pub(crate) type Syntax = for<'a> fn(&mut Parser<'a>, &mut Operation<'a>) -> Resu
 /// A dialect's prefix, with the syntax of each operation name after it.
 type Dialect = (&'static str, fn(&str) -> Option<Syntax>);
 
-const DIALECTS: [Dialect; 7] = [
+const DIALECTS: &[Dialect] = &[
     ("builtin.", func::builtin_syntax),
     ("func.", func::syntax),
     ("mill.", mill::syntax),
     ("stablehlo.", stablehlo::syntax::syntax),
     ("chlo.", stablehlo::syntax::syntax),
     ("mhlo.", stablehlo::syntax::syntax),
+    ("tf_executor.", tensorflow::executor_syntax),
+    ("tf_device.", tensorflow::device_syntax),
+    ("arith.", tensorflow::arith_syntax),
+    ("tfl.", |_| Some(tensorflow::tfl_operator)),
+    ("tfg.", tfg::syntax),
     ("sdy.", stablehlo::syntax::shardy_syntax),
 ];
 
@@ -43,5 +50,5 @@ pub(crate) fn syntax_of(name: &str) -> Result<Syntax> {
 
 /// Whether an operation only ends its region and gives the results, as `mill.yield` does.
 pub(crate) fn is_terminator(name: &str) -> bool {
-    matches!(name.split_once('.'), Some((_, "return" | "yield" | "Yield")))
+    matches!(name.split_once('.'), Some((_, "return" | "yield" | "Yield" | "fetch")))
 }

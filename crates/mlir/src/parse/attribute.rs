@@ -103,6 +103,8 @@ impl<'a> Parser<'a> {
             return Ok(aliased.clone());
         } else if let Some(attr) = crate::stablehlo::syntax::attribute(self, name)? {
             return Ok(attr);
+        } else if name == "tf_type.func" {
+            return self.nested(crate::dialect::tfg::function_attribute);
         } else if name == "tf_type.shape" {
             self.expect("<")?;
             let shape = self.shape()?;

@@ -72,7 +72,7 @@ impl<'a> Parser<'a> {
         self.rest().len() - self.rest()[skip..].trim_start_matches(test).len()
     }
 
-    fn error_at(&self, offset: usize, message: impl Into<String>) -> Error {
+    pub(crate) fn error_at(&self, offset: usize, message: impl Into<String>) -> Error {
         self.lines.locate(offset, Error::new(message))
     }
 

@@ -15,7 +15,8 @@ impl<'a> Parser<'a> {
         Ok(File { operations, location_aliases: self.location_aliases, lines: Some(self.lines) })
     }
 
-    fn operation(&mut self) -> Result<Operation<'a>> {
+    /// The start of an operation: the names of its results, if it has any.
+    pub(crate) fn assigned(&mut self) -> Result<Operation<'a>> {
         let mut operation = Operation { offset: self.offset, ..Operation::default() };
         if self.at("%") {
             operation.results = self.separated(|parser| {
@@ -23,6 +24,11 @@ impl<'a> Parser<'a> {
             })?;
             self.expect("=")?;
         }
+        Ok(operation)
+    }
+
+    pub(crate) fn operation(&mut self) -> Result<Operation<'a>> {
+        let mut operation = self.assigned()?;
         if self.at("\"") {
             operation.name = self.name()?.to_string();
             self.call_like(&mut operation)?;
@@ -34,7 +40,8 @@ impl<'a> Parser<'a> {
             let syntax = dialect::syntax_of(&operation.name).map_err(|error| self.lines.locate(start, error))?;
             syntax(self, &mut operation)?;
         }
-        operation.location = self.location()?;
+        let location = self.location()?;
+        operation.location.complete(&location);
         crate::stablehlo::normalise(&mut operation).map_err(|error| self.lines.locate(operation.offset, error))?;
         Ok(operation)
     }

@@ -5,7 +5,7 @@ use litemill_ir::tensor::{bf16, f16};
 use litemill_ir::{Attr, Attrs, DType, Kind, Shape, Tensor, Type};
 
 use super::PrintOptions;
-use crate::spelling::{ELEMENT_TYPES, PURE, is_word};
+use crate::spelling::{ELEMENT_TYPES, UNITS, is_word};
 
 /// A constant with more elements is written in hexadecimal, as MLIR does, or left out.
 const MAX_LISTED_ELEMENTS: usize = 100;
@@ -18,7 +18,8 @@ pub(crate) fn sizes(shape: &Shape) -> Vec<String> {
     shape.dims().map_or(vec!["*".into()], |dims| dims.iter().map(ToString::to_string).collect())
 }
 
-pub(crate) fn type_name(ty: &Type) -> String {
+/// `ty` as MLIR spells it.
+pub fn type_name(ty: &Type) -> String {
     let tensor =
         || format!("tensor<{}>", sizes(&ty.shape).into_iter().chain([element_name(ty.dtype).into()]).join("x"));
     match &ty.kind {
@@ -49,7 +50,7 @@ pub(super) fn word_or_quoted(name: &str) -> String {
 impl PrintOptions {
     pub(super) fn dictionary(self, attributes: &Attrs) -> String {
         let mut entries = attributes.iter().map(|(name, attr)| match &**name {
-            PURE => PURE.into(),
+            unit if UNITS.contains(&unit) && *attr == Attr::Bool(true) => unit.into(),
             _ => format!("{} = {}", word_or_quoted(name), self.attribute(attr)),
         });
         format!("{{{}}}", entries.join(", "))
@@ -100,6 +101,12 @@ impl PrintOptions {
         };
         format!("dense<{elements}> : {ty}")
     }
+}
+
+/// `value` as a float32 attribute, if it is one exactly.
+pub(super) fn single(value: f64) -> Option<String> {
+    let is_exact = f64::from(value as f32).to_bits() == value.to_bits();
+    is_exact.then(|| number(DType::F32, &(value as f32).to_le_bytes()) + " : f32")
 }
 
 /// A float32 keeps its own, shorter digits.

@@ -1,14 +1,18 @@
 //! Writes a graph as text that parses back to the same graph.
 
 mod attribute;
+mod tensorflow;
 
 use itertools::Itertools;
-use litemill_ir::{Attr, AttrValue, Function, Graph, Name, Node, Op, Origin, Region, Role, Value};
+use litemill_ir::ops::Foreign;
+use litemill_ir::{Attr, AttrValue, Attrs, Function, Graph, Name, Node, Op, Origin, Region, Role, Value};
 
-pub(crate) use attribute::{element_name, sizes, type_name};
+pub use attribute::type_name;
+pub(crate) use attribute::{element_name, sizes};
 use attribute::{quoted, word_or_quoted};
+use tensorflow::{terminator, typed, value_type};
 
-use crate::spelling::{INIT, INPUTS, OUTPUTS, PURE, default_outputs, is_word, spell};
+use crate::spelling::{INIT, INPUTS, OUTPUTS, default_outputs, is_word, spell};
 
 /// What [`print`] shows.
 #[derive(Debug, Clone, Copy, Default)]
@@ -46,7 +50,9 @@ impl Printer<'_> {
     }
 
     fn module(&mut self) {
-        self.text += "module {";
+        let attributes = self.g.attributes().iter().map(|(key, attr)| (&**key, typed("builtin.module", key, attr)));
+        let attributes = self.suffix(attributes);
+        self.text += &format!("module{}{attributes} {{", if attributes.is_empty() { "" } else { " attributes" });
         for (name, variable) in self.g.variables() {
             let initial = self.suffix(variable.initial.iter().map(|initial| ("initial", initial.to_attr())));
             self.line(1, &format!("mill.variable @{}{initial} : {}", word_or_quoted(name), type_name(&variable.ty)));
@@ -63,8 +69,16 @@ impl Printer<'_> {
         (self.results, self.arguments) = (0, 0);
         let (arguments, results) = (self.g.arguments(function.body), self.g.yielded(function.body));
         self.name_arguments(function.body);
-        let mut attributes = function.attributes.clone();
+        let tfg_nodes = self.tfg_nodes(function);
+        if tfg_nodes.is_some_and(|nodes| self.tfg_graph(function, nodes)) {
+            return;
+        }
+        let mut attributes = function.attributes.without(&["arg_attrs", "res_attrs"]);
+        let from_tensorflow = attributes.optional::<Attrs>("tf.entry_function").ok().flatten().unwrap_or_default();
+        let is_listed =
+            |key, names: &[Name]| from_tensorflow.required::<Name>(key).is_ok_and(|it| *it == names.join(","));
         match &function.role {
+            Role::Entry { inputs, outputs } if is_listed("inputs", inputs) && is_listed("outputs", outputs) => {}
             Role::Entry { inputs, outputs } => {
                 let is_usable = |name: &Name| is_word(name) && !name.starts_with("arg");
                 if inputs.iter().all(is_usable) && inputs.iter().all_unique() {
@@ -84,15 +98,24 @@ impl Printer<'_> {
         }
         let visibility = if function.is_entry() { "" } else { "private " };
         let name = word_or_quoted(&function.name);
-        self.line(1, &format!("func.func {visibility}@{name}({})", self.declared(arguments)));
-        if !results.is_empty() {
+        let declared = arguments.iter().map(|&argument| self.declared(&[argument]));
+        let declared = self.annotated(declared, &function.attributes, "arg_attrs");
+        let dialect = if tfg_nodes.is_some() { "tfg" } else { "func" };
+        self.line(1, &format!("{dialect}.func {visibility}@{name}({declared})"));
+        if function.attributes.get("res_attrs").is_some() || tfg_nodes.is_some() {
+            let types = results.iter().map(|&result| self.types(&[result]));
+            self.text += &format!(" -> ({})", self.annotated(types, &function.attributes, "res_attrs"));
+        } else if !results.is_empty() {
             self.text += &format!(" -> {}", self.result_types(results));
         }
         if !attributes.is_empty() {
             self.text += &format!(" attributes {}", self.options.dictionary(&attributes));
         }
         self.text += " {";
-        self.g.nodes(function.body).for_each(|node| self.node(node, 2));
+        match tfg_nodes {
+            Some(nodes) => self.tfg_body(nodes, true),
+            None => self.g.nodes(function.body).for_each(|node| self.node(node, 2)),
+        }
         self.line(1, "}");
     }
 
@@ -118,25 +141,35 @@ impl Printer<'_> {
     }
 
     fn node(&mut self, node: Node, depth: usize) {
-        let g = self.g;
-        let (operands, results) = (g.operands(node), g.results(node));
         let assigned = self.name_results(node);
         self.line(depth, &assigned);
-        let uses = operands.iter().map(|operand| &self.names[operand.index()]).join(", ");
+        self.operation(node, depth);
+    }
+
+    /// All of `node` but the names of its results.
+    fn operation(&mut self, node: Node, depth: usize) {
+        let g = self.g;
+        if g.op(node).get::<Foreign>().is_some_and(|op| self.own_syntax(node, op, depth)) {
+            return;
+        }
+        let (operands, results) = (g.operands(node), g.results(node));
+        let uses = self.uses(operands);
         let signature =
             |printer: &Self| format!(" : ({}) -> {}", printer.types(operands), printer.result_types(results));
         let (head, tail) = match g.op(node) {
             Op::Const(op) => (format!("mill.const {}", self.options.dense(&op.value)), String::new()),
             Op::Yield(_) => {
-                let name =
-                    if g.parent(node).and_then(|region| g.owner(region)).is_some() { "mill.yield" } else { "return" };
-                (name.into(), if uses.is_empty() { uses } else { format!(" {uses} : {}", self.types(operands)) })
+                let owner = g.parent(node).and_then(|region| g.owner(region));
+                let dialect_of = |owner| g.op(owner).get::<Foreign>().map_or("", |op| &*op.name);
+                match owner.map(dialect_of).map_or(("return", false), terminator) {
+                    (name, true) => (format!("\"{name}\"({uses})"), signature(self)),
+                    (name, false) if uses.is_empty() => (name.into(), uses),
+                    (name, false) => (name.into(), format!(" {uses} : {}", self.types(operands))),
+                }
             }
             Op::Call(op) => (format!("func.call @{}({uses})", word_or_quoted(&op.callee)), signature(self)),
             Op::Foreign(op) => {
-                let own = op.attributes.iter().map(|(name, attr)| (&**name, attr.clone()));
-                let attributes = self.suffix(own.chain((!op.has_effect).then_some((PURE, Attr::Bool(true)))));
-                (format!("{}({uses})", quoted(op.name.as_bytes())), attributes + &signature(self))
+                (format!("{}({uses})", quoted(op.name.as_bytes())), self.foreign_attributes(op, &[]) + &signature(self))
             }
             op => {
                 let (name, attributes) = spell(op);
@@ -147,9 +180,17 @@ impl Printer<'_> {
         self.text += &head;
         self.regions(g.regions(node), depth);
         self.text += &tail;
+        self.locate(node);
+    }
+
+    fn locate(&mut self, node: Node) {
         if self.options.locations {
-            self.text += &location(g.origin(node));
+            self.text += &location(self.g.origin(node));
         }
+    }
+
+    fn uses(&self, values: &[Value]) -> String {
+        values.iter().map(|value| &self.names[value.index()]).join(", ")
     }
 
     fn regions(&mut self, regions: &[Region], depth: usize) {
@@ -166,16 +207,16 @@ impl Printer<'_> {
 
     /// A space and a dictionary, unless that is empty.
     fn suffix<'n>(&self, attributes: impl IntoIterator<Item = (&'n str, Attr)>) -> String {
-        let attributes: litemill_ir::Attrs = attributes.into_iter().collect();
+        let attributes: Attrs = attributes.into_iter().collect();
         if attributes.is_empty() { String::new() } else { format!(" {}", self.options.dictionary(&attributes)) }
     }
 
     fn declared(&self, arguments: &[Value]) -> String {
-        arguments.iter().map(|&it| format!("{}: {}", self.names[it.index()], type_name(self.g.ty(it)))).join(", ")
+        arguments.iter().map(|&it| format!("{}: {}", self.names[it.index()], value_type(self.g.ty(it)))).join(", ")
     }
 
     fn types(&self, values: &[Value]) -> String {
-        values.iter().map(|&value| type_name(self.g.ty(value))).join(", ")
+        values.iter().map(|&value| value_type(self.g.ty(value))).join(", ")
     }
 
     fn result_types(&self, values: &[Value]) -> String {

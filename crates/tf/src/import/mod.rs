@@ -18,6 +18,7 @@ use nodes::Emitter;
 
 use crate::bundle::Checkpoint;
 use crate::dataflow::{Body, NodeId, Port, Reached, Roots, schedule};
+use crate::dialect::DEVICE_MARKS;
 use crate::model::Definition;
 use crate::proto::NodeDef;
 use crate::registry::OpFacts;
@@ -188,7 +189,9 @@ impl<'m> Importer<'m> {
             let callee = (self.intern("f"), Attr::Symbol(self.require_function(&node.op)));
             (if has_effect { "StatefulPartitionedCall" } else { "PartitionedCall" }, vec![callee])
         } else {
-            (&*node.op, self.attributes(&node.attr, |name| name == "_output_shapes" || !name.starts_with('_'))?)
+            let is_kept =
+                |name: &str| !name.starts_with('_') || name == "_output_shapes" || DEVICE_MARKS.contains(&name);
+            (&*node.op, self.attributes(&node.attr, is_kept)?)
         };
         let op = Foreign {
             name: self.intern(&["tf.", op].concat()),

@@ -19,6 +19,10 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         cx.lowerer.call(&mut cx.b, &callee, &cx.inputs)
     })
     .limits("no recursion"),
+    op("ToBool", "a comparison", |cx| {
+        let [x] = cx.take()?;
+        truth(cx, x)
+    }),
     op_many("If StatelessIf", "IF", branch),
     op_many("IfRegion", "IF", region_branch),
     op_many("Case StatelessCase", "nested IF", case),

@@ -145,6 +145,12 @@ impl Translate for Lowerer<'_> {
     fn node(&mut self, b: &mut Builder, node: Node, operands: &[Value]) -> Result<Values> {
         ensure!(b.node_capacity() < self.node_limit, "with its calls inlined, the model has over {MAX_NODES} nodes");
         let foreign = match b.op(node) {
+            // These stay for the target to write, and give what their operand is, if they have one.
+            Op::Foreign(foreign) if foreign.name.starts_with("collective.") => {
+                let types = b.general_types(if operands.is_empty() { b.results(node) } else { operands });
+                let kept = b.foreign(foreign.clone(), operands, &[], types);
+                return Ok(b.results(kept).into());
+            }
             Op::Foreign(foreign) => foreign.clone(),
             Op::Call(call) => {
                 let callee = call.callee.clone();

@@ -57,6 +57,11 @@ impl<'a> OpFacts<'a> {
         !self.outputs.is_empty()
     }
 
+    /// How each output's type is given: as `T`, `T*N`, `T[]` or a number.
+    pub fn output_terms(self) -> impl Iterator<Item = &'a str> {
+        pairs(self.outputs).map(|(_, description)| description.trim_start_matches('&'))
+    }
+
     /// Whether the first output is a reference.
     pub fn gives_reference(self) -> bool {
         pairs(self.outputs).next().is_some_and(|(_, description)| description.starts_with('&'))

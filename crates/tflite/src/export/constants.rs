@@ -82,7 +82,7 @@ impl PartialEq for Content {
 impl Eq for Content {}
 
 /// The count, then where each string starts and the last one ends, then their bytes.
-fn string_buffer(tensor: &Tensor) -> Result<Vec<u8>> {
+pub(crate) fn string_buffer(tensor: &Tensor) -> Result<Vec<u8>> {
     let strings = tensor.strings()?;
     let mut numbers = vec![strings.len(), size_of::<i32>() * (strings.len() + 2)];
     for string in strings {

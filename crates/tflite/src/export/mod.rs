@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 
 use body::Body;
 use constants::Constants;
-pub(crate) use constants::Payload;
+pub(crate) use constants::{Payload, string_buffer};
 use itertools::Itertools;
 use litemill_ir::tensor::Bytes;
 use litemill_ir::{AttrValue, Attrs, Error, Graph, Name, Node, Op, Origin, Result, Role, ensure};

@@ -7,6 +7,7 @@ mod layers;
 mod layout;
 mod metadata;
 mod recurrent;
+mod show;
 mod signature;
 mod site;
 mod sparse;
@@ -17,7 +18,9 @@ use litemill_ir::tensor::MappedFile;
 use litemill_ir::{Error, Graph, Result};
 use litemill_source::{COPY_AGAIN, Selection};
 use rustc_hash::FxHashSet;
+pub use show::to_dialect;
 pub use signature::signature_grids;
+pub(crate) use tensors::dtype;
 
 use crate::schema::Model;
 
@@ -41,18 +44,7 @@ pub enum Purpose {
 pub fn import(file: &MappedFile, selection: &Selection, purpose: Purpose) -> Result<Graph> {
     let model = Model::decode(file.as_ref())?;
     let entries = signature::entries(&model, selection)?;
-    let mut tensors = model.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors);
-    let mut importer = Importer {
-        model: &model,
-        file,
-        purpose,
-        marks_ranks: model.description.starts_with("litemill") || tensors.any(|tensor| tensor.has_rank),
-        is_initialising: false,
-        initialisers: FxHashSet::default(),
-        is_settled: false,
-        depth: 0,
-        visits: 0,
-    };
+    let mut importer = Importer::new(&model, file, purpose);
     let attributes = importer.kept_attributes(selection)?;
     // A variable's type covers all that is assigned to it. When one grows, what read it before is built again.
     let mut graph = Graph::new();
@@ -79,6 +71,23 @@ struct Importer<'m> {
     is_settled: bool,
     depth: usize,
     visits: usize,
+}
+
+impl<'m> Importer<'m> {
+    fn new(model: &'m Model, file: &'m MappedFile, purpose: Purpose) -> Self {
+        let mut tensors = model.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors);
+        Self {
+            model,
+            file,
+            purpose,
+            marks_ranks: model.description.starts_with("litemill") || tensors.any(|tensor| tensor.has_rank),
+            is_initialising: false,
+            initialisers: FxHashSet::default(),
+            is_settled: false,
+            depth: 0,
+            visits: 0,
+        }
+    }
 }
 
 /// The entry `index` of a list of the file's that holds `what`.

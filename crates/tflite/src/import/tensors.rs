@@ -11,7 +11,7 @@ use crate::schema::{self, QuantizationDetails, SubGraph, TensorType as T};
 const MAX_RANK: usize = 64;
 
 /// The type that holds an element. An int4 takes a byte.
-pub(super) fn dtype(stored: T) -> Result<DType> {
+pub(crate) fn dtype(stored: T) -> Result<DType> {
     Ok(match stored {
         T::BOOL => DType::Bool,
         T::INT4 | T::INT8 => DType::I8,

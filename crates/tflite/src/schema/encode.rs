@@ -145,6 +145,21 @@ macro_rules! enumerations {
 
         impl $name {
             $(pub const $member: Self = Self($number);)*
+
+            /// The member that is displayed as `name`.
+            pub fn named(name: &str) -> Option<Self> {
+                [$((stringify!($member), Self::$member)),*].into_iter().find(|(own, _)| *own == name).map(|(_, it)| it)
+            }
+        }
+
+        impl super::settings::Setting for $name {
+            fn to_attr(&self) -> litemill_ir::Attr {
+                litemill_ir::Attr::Str(self.to_string().into())
+            }
+
+            fn from_attr(attr: &litemill_ir::Attr) -> Option<Self> {
+                Self::named(&super::settings::member(attr)?)
+            }
         }
 
         impl std::fmt::Display for $name {

@@ -6,6 +6,7 @@ mod decode;
 mod encode;
 mod enums;
 mod options;
+mod settings;
 
 use decode::{File, Read, ReadField};
 pub use encode::{ALIGNMENT, Appended};

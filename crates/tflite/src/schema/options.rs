@@ -4,9 +4,10 @@ use litemill_ir::Result;
 
 use super::decode::{Fields, File, Read, ReadField};
 use super::encode::{Builder, Field, Offset, Table, put_offset, tables, union};
+use super::settings::options;
 use super::{ActivationFunctionType, MirrorPadMode, Padding, TensorType};
 
-union! {
+options! {
     /// The settings of one operator.
     BuiltinOptions;
 
