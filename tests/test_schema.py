@@ -44,9 +44,7 @@ def test_enumeration(name, scalar, body):
 
 def test_option_tags():
     ours = {name: int(tag) for tag, name, _ in OPTIONS}
-    assert ours == {
-        name: tag for union in UNIONS for name, tag in vars(getattr(litert, union)).items() if name in ours
-    }
+    assert ours == {name: tag for union in UNIONS for name, tag in vars(getattr(litert, union)).items() if name in ours}
 
 
 @pytest.mark.parametrize(("table", "body"), TABLES, ids=[name for name, _ in TABLES])
