@@ -123,6 +123,38 @@ def test_a_sparse_file_stays_sparse(saved):
     assert_close(evaluated(path, x)[0], x @ weights)
 
 
+def test_an_lstm_keeps_its_state_from_call_to_call(saved):
+    def tensor(shape, data=None, is_variable=False):
+        buffers.append(schema.BufferT(data=None if data is None else data.view(np.uint8).ravel()))
+        tensors.append(
+            schema.TensorT(shape=shape, name=f"t{len(tensors)}", buffer=len(buffers) - 1, isVariable=is_variable)
+        )
+        return len(tensors) - 1
+
+    def gates(*shape):
+        return [tensor(shape, floats(*shape, seed=len(tensors))) for _ in range(4)]
+
+    tensors, buffers = [], [schema.BufferT()]
+    inputs = [tensor([2, 3, 4]), *gates(5, 4), *gates(5, 5), -1, -1, -1, *gates(5), -1, -1]
+    inputs += [tensor([2, 5], is_variable=True), tensor([2, 5], is_variable=True)]
+    lstm = schema.OperatorT(inputs=inputs, outputs=[tensor([2, 3, 5])])
+    lstm.builtinOptionsType = schema.BuiltinOptions.UnidirectionalSequenceLSTMOptions
+    lstm.builtinOptions = schema.UnidirectionalSequenceLSTMOptionsT(schema.ActivationFunctionType.TANH)
+    graph = schema.SubGraphT(tensors=tensors, inputs=inputs[:1], outputs=lstm.outputs, operators=[lstm])
+    code = schema.OperatorCodeT(deprecatedBuiltinCode=schema.BuiltinOperator.UNIDIRECTIONAL_SEQUENCE_LSTM)
+    path = saved(packed(schema.ModelT(version=3, operatorCodes=[code], subgraphs=[graph], buffers=buffers)))
+
+    x, data, outputs = floats(2, 3, 4), path.with_name("x.npy"), [path.with_name(f"{n}.npz") for n in range(2)]
+    np.save(data, x)
+    assert litemill("run", path, "--data", data, "-o", outputs[0], "--data", data, "-o", outputs[1]).returncode == 0
+    before, after = Converted(path.read_bytes()), convert(path)
+    wanted = [before.run(x)[0] for _ in outputs]
+    assert not np.allclose(*wanted, atol=1e-3)
+    for want, output in zip(wanted, outputs, strict=True):
+        assert_close(after.run(x)[0], want)
+        assert_close(*np.load(output).values(), want)
+
+
 def test_metadata_attached_files_and_names_survive(plain, saved):
     model = schema.ModelT.InitFromPackedBuf(plain)
     model.buffers.append(schema.BufferT(data=np.frombuffer(b"a description", np.uint8)))

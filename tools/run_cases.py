@@ -12,6 +12,7 @@ import tarfile
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,7 @@ def difference(got: Any, want: Any, tolerance: float) -> str | None:
 
 def selection(arguments: list[str]) -> list[str]:
     """Those of a case's arguments for `convert` that `run` takes too."""
-    pairs = zip(arguments, arguments[1:], strict=False)
-    return [part for pair in pairs if pair[0] in SELECTION_FLAGS for part in pair]
+    return [part for pair in pairwise(arguments) if pair[0] in SELECTION_FLAGS for part in pair]
 
 
 def fault(options: argparse.Namespace, case: Path) -> str | None:
@@ -46,7 +46,7 @@ def fault(options: argparse.Namespace, case: Path) -> str | None:
         scratch, model = Path(folder), case / spec["model"]
         converted = scratch / "model.tflite"
         convert = [options.litemill, "convert", model, "-o", converted, *spec["args"]]
-        if options.converted and subprocess.run(convert, capture_output=True).returncode == 1:
+        if options.converted and subprocess.run(convert, capture_output=True, check=False).returncode == 1:
             return REFUSED
         command = [options.litemill, "run", *([converted] if options.converted else [model, *selection(spec["args"])])]
         for n, call in enumerate(spec["calls"]):
@@ -57,9 +57,9 @@ def fault(options: argparse.Namespace, case: Path) -> str | None:
             else:
                 np.savez(scratch / f"in{n}.npz", *inputs)
             command += ["--data", scratch / f"in{n}.npz", "-o", scratch / f"out{n}.npz"]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode:
-            is_refused = subprocess.run(convert, capture_output=True).returncode == 1
+            is_refused = subprocess.run(convert, capture_output=True, check=False).returncode == 1
             return REFUSED if is_refused else " ".join(done.stderr.split())[:200] or "it died"
         for n, call in enumerate(spec["calls"]):
             outputs = np.load(scratch / f"out{n}.npz")
@@ -96,7 +96,8 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases whose path matches")
     parser.add_argument("--converted", action="store_true", help="run the converted file instead of the source")
     options = parser.parse_args()
-    sys.exit(not all([passes(options, suite) for suite in options.suites]))
+    verdicts = [passes(options, suite) for suite in options.suites]
+    sys.exit(not all(verdicts))
 
 
 if __name__ == "__main__":
