@@ -207,6 +207,15 @@ def test_a_subgraph_that_calls_itself_is_refused(saved):
     assert "recursive" in refusal(saved(packed(model)))
 
 
+@pytest.mark.parametrize("side", ["inputs", "outputs"])
+def test_an_operator_that_lacks_a_tensor_is_no_crash(saved, tmp_path, side):
+    model = schema.ModelT.InitFromPackedBuf(by_tensorflow(tf.add, [X, X]))
+    setattr(model.subgraphs[0].operators[0], side, [-1, -1])
+    done = litemill("run", saved(packed(model)), "-o", tmp_path / "out.npz")
+    assert (done.returncode, "ADD" in done.stderr) == (1, True)
+    assert litemill("convert", tmp_path / "in.tflite", "-o", tmp_path / "out.tflite").returncode in (0, 1)
+
+
 def test_damage_never_crashes(saved, tmp_path):
     content, random = by_tensorflow(lambda x: counting(x[:, 1:, ::2]), [X]), np.random.default_rng(0)
     statuses = set()

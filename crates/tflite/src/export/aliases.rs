@@ -46,8 +46,9 @@ fn endangered(subgraph: &SubGraph, sharing: impl Fn(u32) -> Sharing) -> Vec<(usi
             Sharing::View => (1, false),
             Sharing::Overwrites(slots) => (slots, true),
         };
-        let output = operator.outputs[0] as usize;
-        for input in operator.inputs.iter().take(slots).map(|&input| input as usize) {
+        // An operator that is carried from a damaged file may lack either.
+        let Some(output) = operator.outputs.first().and_then(|&output| usize::try_from(output).ok()) else { continue };
+        for input in operator.inputs.iter().take(slots).filter_map(|&input| usize::try_from(input).ok()) {
             let tensor = &subgraph.tensors[input];
             // The subgraph's inputs come first, and like its constants are never shared.
             if input < subgraph.inputs.len() || tensor.buffer != 0 {
