@@ -9,7 +9,13 @@ from harness import check, floats
 
 @pytest.mark.parametrize(
     ("window", "stride", "padding", "parts"),
-    [((7, 7), 1, "SAME", 3), ((9, 9), 1, "SAME", 4), ((2, 31), 1, "SAME", 4), ((6, 6), 1, "SAME", 2), ((7, 7), 2, "VALID", 3)],
+    [
+        ((7, 7), 1, "SAME", 3),
+        ((9, 9), 1, "SAME", 4),
+        ((2, 31), 1, "SAME", 4),
+        ((6, 6), 1, "SAME", 2),
+        ((7, 7), 2, "VALID", 3),
+    ],
 )
 def test_a_large_depthwise_window_is_split(window, stride, padding, parts):
     def layer(x):
@@ -69,3 +75,22 @@ def test_the_inverse_root_of_zero_is_infinite():
     x = np.float32([0, 4, np.inf, -1, 1e-30])
     assert check(tf.math.rsqrt, x).operators["RSQRT"] == 0
     assert check(lambda x: tf.math.rsqrt(x * x + 1e-6), x).operators["RSQRT"] == 1
+
+
+@pytest.mark.parametrize("mode", ["REFLECT", "SYMMETRIC"])
+@pytest.mark.parametrize("other", [(2, 32, 32, 4), (2, 4, 3, 4)], ids=["open_batch", "open_sizes"])
+def test_mirrored_padding_is_joined_on(mode, other):
+    def pad(x):
+        return tf.pad(x, [[0, 0], [3, 1], [0, 2], [0, 0]], mode)
+
+    assert check(pad, floats(1, 32, 32, 4), also=[[floats(*other)]]).operators["MIRROR_PAD"] == 0
+
+
+@pytest.mark.parametrize(("begin_mask", "end_mask"), [(0, 0), (1, 2), (3, 3)])
+def test_a_slice_with_run_time_steps_keeps_its_bounds_whole(begin_mask, end_mask):
+    def sliced(x, *bounds):
+        return tf.strided_slice(x, *bounds, begin_mask=begin_mask, end_mask=end_mask)
+
+    x, calls = floats(4, 5, 2), [([1, 4], [3, 0], [1, -2]), ([3, 1], [0, 5], [-1, 3]), ([-1, -1], [-9, -4], [-2, -1])]
+    first, *others = [[x, *map(np.int32, bounds)] for bounds in calls]
+    assert check(sliced, *first, also=others).operators["GATHER"] == 0

@@ -4,8 +4,8 @@ use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace, replace_with};
 use litemill_ir::{Graph, Value, require, rule};
 
-use crate::axes::{Reshaping, moves_only_unit_axes};
-use crate::canonicalise::{merge_casts, merge_transposes};
+use crate::axes::{Reshaping, constant_target, moves_only_unit_axes};
+use crate::canonicalise::{constant_reshape, merge_casts, merge_transposes};
 use crate::fuse::fuse_activation;
 use crate::matching::reshaped_from;
 
@@ -14,6 +14,7 @@ pub fn rules() -> &'static [Rule] {
     &[
         rule!(merge_transposes: Transpose),
         rule!(one_reshape: Reshape | ExpandDims | Squeeze | Transpose),
+        rule!(drop_computed_shape: Reshape),
         rule!(cancel_casts: Cast),
         rule!(fuse_activation: Clamp),
     ]
@@ -30,6 +31,11 @@ fn one_reshape(g: &Graph, root: Value) -> Option<Edit> {
     }
     let reshaping = Reshaping::like(g, None, root)?;
     replace(move |b| reshaping.apply(b, x))
+}
+
+/// reshape(x, computed shape)  →  reshape(x, constant), if one size at most is open.
+fn drop_computed_shape(g: &Graph, root: Value) -> Option<Edit> {
+    constant_target(g.dims(root)?).and_then(|_| constant_reshape(g, root))
 }
 
 /// A cast to a wider type and back  →  nothing. Any other merged cast might have no kernel.

@@ -56,3 +56,26 @@ func.func @activation(%x: tensor<3xf32>) -> tensor<3xf32> {
   %clamp = mill.clamp(%add) {min = 0.0, max = inf}
   return %clamp
 }
+
+// -----
+
+// CHECK-LABEL: @computed_shapes
+// CHECK: [[FLAT:%.+]] = mill.const dense<[-1, 6]>
+// CHECK: mill.reshape(%x, [[FLAT]])
+// CHECK: [[SHAPE:%.+]] = mill.concat
+// CHECK: mill.reshape(%y, [[SHAPE]])
+func.func @computed_shapes(%x: tensor<?x2x3xf32>, %y: tensor<?x?x6xf32>) -> (tensor<?x6xf32>, tensor<?x?x2x3xf32>) {
+  %first = mill.const dense<[0]> : tensor<1xi32>
+  %six = mill.const dense<[6]> : tensor<1xi32>
+  %x_shape = mill.shape(%x)
+  %batch = mill.gather(%x_shape, %first) {axis = 0}
+  %flat = mill.concat(%batch, %six) {axis = 0}
+  %one_open = mill.reshape(%x, %flat)
+  %leading = mill.const dense<[0, 1]> : tensor<2xi32>
+  %block = mill.const dense<[2, 3]> : tensor<2xi32>
+  %y_shape = mill.shape(%y)
+  %open = mill.gather(%y_shape, %leading) {axis = 0}
+  %blocks = mill.concat(%open, %block) {axis = 0}
+  %two_open = mill.reshape(%y, %blocks)
+  return %one_open, %two_open
+}

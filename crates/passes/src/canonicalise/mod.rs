@@ -20,8 +20,8 @@ use self::clamps::*;
 use self::logic::*;
 use self::products::*;
 use self::reductions::*;
-pub(crate) use self::reshapes::merge_transposes;
 use self::reshapes::*;
+pub(crate) use self::reshapes::{constant_reshape, merge_transposes};
 use self::slices::*;
 
 /// In the order in which they are tried.

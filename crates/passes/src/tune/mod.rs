@@ -4,6 +4,7 @@
 
 mod channels;
 mod depthwise;
+mod layout;
 mod loops;
 mod transposed;
 
@@ -12,6 +13,7 @@ use litemill_ir::rule;
 
 use self::channels::*;
 use self::depthwise::*;
+use self::layout::*;
 use self::loops::*;
 use self::transposed::*;
 
@@ -23,5 +25,7 @@ pub const RULES: &[Rule] = &[
     rule!(transposed_conv_by_phases: ConvTranspose),
     rule!(widen_short_constant: Binary),
     rule!(scale_and_shift_at_once: Binary),
+    rule!(mirror_pad_by_slices: MirrorPad),
+    rule!(reduce_without_unit_axes: Reduce),
     rule!(loop_in_blocks: While),
 ];

@@ -27,6 +27,10 @@ enum Entry {
 /// Indexes `x` by `[begin, end, step]` and the masks among the node's attributes.
 pub(super) fn strided_slice(cx: &mut Cx, x: Value, bounds: [Value; 3]) -> Result<Value> {
     let bounds = [narrowed(cx, bounds[0])?, narrowed(cx, bounds[1])?, narrowed(cx, bounds[2])?];
+    let has_only_ranges = ["ellipsis", "new_axis", "shrink_axis"].iter().all(|name| mask(cx, name) == Ok(0));
+    if has_only_ranges && is_opaque(cx, bounds[2]) {
+        return slice_by_vectors(cx, x, bounds);
+    }
     let mut ranges: [Vec<Expr>; 3] = Default::default();
     let (mut indexed, mut new_axes, mut result_rank) = (Vec::new(), Vec::new(), 0);
     for entry in entries(cx, cx.known_rank(x)?, bounds)? {
@@ -71,6 +75,33 @@ pub(super) fn strided_slice(cx: &mut Cx, x: Value, bounds: [Value; 3]) -> Result
     }
     let result = cx.squeeze(result, unit_axes).map_err(|_| Error::new("an index is out of range"))?;
     cx.expand_dims(result, new_axes)
+}
+
+/// Whether nothing is known of the elements of `vector`, so that nothing is gained by taking it apart.
+pub(super) fn is_opaque(b: &Builder, vector: Value) -> bool {
+    b.elements(vector).is_some_and(|known| !known.is_empty() && !known.iter().any(litemill_ir::Dim::is_known))
+}
+
+/// A slice of the leading axes whose directions are known only at run time, with the masks applied to whole vectors.
+fn slice_by_vectors(cx: &mut Cx, x: Value, mut bounds: [Value; 3]) -> Result<Value> {
+    let (rank, count) = (cx.known_rank(x)?, cx.known_size(bounds[2], 0)?);
+    ensure!(count <= rank.min(32), "{count} indices are too many for rank {rank}");
+    let is_forward = cx.emit(bounds[2].greater(0))?;
+    for (slot, name, forward) in [(0, "begin", Slice::START), (1, "end", Slice::END)] {
+        let bits = mask(cx, name)?;
+        let flags: Vec<i64> = (0..count).map(|at| bits >> at & 1).collect();
+        if flags.contains(&1) {
+            let is_left_out = cx.tensor(Tensor::from_i64s(DType::Bool, &[count], flags)?);
+            bounds[slot] = cx.emit(is_left_out.select(is_forward.select(forward, -forward), bounds[slot]))?;
+        }
+    }
+    if count < rank {
+        for (bound, whole) in bounds.iter_mut().zip(whole_axis()) {
+            let rest = cx.vector(vec![whole; rank - count])?;
+            *bound = cx.concat(&[*bound, rest], 0)?;
+        }
+    }
+    cx.apply(Slice {}, &[x, bounds[0], bounds[1], bounds[2]])
 }
 
 fn whole_axis() -> [Expr; 3] {

@@ -1,6 +1,7 @@
 //! Convolutions and pools, and the attributes that place their windows.
 
 use super::prelude::*;
+use super::slices::is_opaque;
 
 pub(super) const LOWERINGS: &[Lowering] = &[
     op("Conv2D", "CONV_2D", |cx| convolution(cx, 2)),
@@ -93,9 +94,9 @@ impl Placement {
     }
 
     /// The gradient of an ungrouped [`convolve`](Self::convolve) for its input, which has `shape`.
-    pub fn convolve_back(&self, b: &mut Builder, x: Value, filter: Value, shape: Vec<Expr>) -> Result<Value> {
+    pub fn convolve_back(&self, b: &mut Builder, x: Value, filter: Value, shape: Value) -> Result<Value> {
         let (strides, dilations, padding) = (self.strides.clone(), self.dilations.clone(), self.padding.clone());
-        let (bias, shape) = (b.zero(b.dtype(x))?, b.vector(shape)?);
+        let bias = b.zero(b.dtype(x))?;
         let conv = ConvTranspose {
             layout: FilterLayout::WindowOutIn,
             strides,
@@ -164,6 +165,10 @@ fn transposed_convolution(cx: &mut Cx, spatial_rank: usize) -> Result<Value> {
     let placement = Placement::of(cx, spatial_rank)?;
     let (x, filter) = (cx.with_rank(x, rank)?, cx.with_rank(filter, rank)?);
     let count = cx.size(sizes, 0).unwrap_or(rank).min(rank + 1);
+    if count == rank && is_opaque(cx, sizes) && !is_channels_first(cx)? {
+        let shape = cx.cast(sizes, DType::I32)?;
+        return placement.convolve_back(cx, x, filter, shape);
+    }
     let mut given = (0..count).map(|at| cx.element(sizes, at)).collect::<Result<Vec<_>>>()?;
     // The sizes are those of the spatial axes alone, or of all axes.
     let mut groups = 1;
@@ -176,9 +181,9 @@ fn transposed_convolution(cx: &mut Cx, spatial_rank: usize) -> Result<Value> {
     }
     in_channels_last(cx, x, |b, x| {
         let shape = [x.size(0)].into_iter().chain(given.into_iter().map(Expr::Value)).chain([filter.size(rank - 2)]);
-        let shape: Vec<Expr> = shape.collect();
+        let shape = b.vector(shape.collect::<Vec<_>>())?;
         let pairs = b.split(x, rank - 1, groups)?.into_iter().zip(b.split(filter, rank - 1, groups)?);
-        let parts = pairs.map(|(x, filter)| placement.convolve_back(b, x, filter, shape.clone()));
+        let parts = pairs.map(|(x, filter)| placement.convolve_back(b, x, filter, shape));
         let parts = parts.collect::<Result<Values>>()?;
         b.concat(&parts, rank - 1)
     })
