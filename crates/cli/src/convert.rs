@@ -14,6 +14,7 @@ Examples:
   litemill convert my_model
   litemill convert my_model -o model.tflite --signature serving_default --shape image=1,224,224,3
   litemill convert my_model --quantize int8 --calibration samples.npz
+  litemill convert my_model --target micro -o model.cc
   litemill convert frozen.pb --inputs image --outputs boxes,scores";
 
 /// Convert a model to a .tflite file
@@ -23,7 +24,7 @@ pub struct Convert {
     /// A SavedModel (its folder, its saved_model.pb, a folder of versions, a .zip or a .tar.gz) or a frozen graph
     model: PathBuf,
 
-    /// The file to write [default: MODEL's name with the format's extension, in the current folder]
+    /// The file to write; a .cc file gets a C++ array and its header [default: MODEL's name with the format's extension, in the current folder]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 

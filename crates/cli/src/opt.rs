@@ -1,10 +1,10 @@
 //! `litemill opt`.
 
 use std::ffi::OsString;
-use std::io::{self, Write, stderr, stdout};
+use std::io::{Write, stderr};
 use std::path::PathBuf;
 
-use litemill::{Error, Event, PASSES, Result};
+use litemill::{Event, PASSES, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,10 +55,7 @@ impl Optimise {
             (Some(file), None) => self.opt.run(&file, &observer)?,
             (Some(file), Some(output)) => return self.opt.run_to_file(&file, &output, &observer),
         };
-        match stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(format!("can't print: {error}"))),
-            _ => Ok(()),
-        }
+        crate::print(text.as_bytes())
     }
 }
 

@@ -3,13 +3,15 @@
 use std::path::Path;
 use std::thread;
 
-use litemill_ir::{Error, Graph, Result};
+use litemill_ir::{Error, Graph, Result, ensure};
 
+use crate::c_array::CArray;
 use crate::formats::{self, Plan};
+use crate::inspect::{self, ReportFile};
 use crate::manager::{Event, Observer, PassManager};
 use crate::output::Output;
 use crate::read::{Model, read};
-use crate::{Options, Summary};
+use crate::{Options, Summary, target};
 
 /// Converts `model`, and gives the bytes of the file: a `.tflite` one, unless [`Options::to`] says otherwise.
 ///
@@ -23,6 +25,8 @@ pub fn convert(model: impl AsRef<Path>, options: &Options) -> Result<(Vec<u8>, S
 
 /// Converts `model` into the file `output`, with little memory whatever its size.
 ///
+/// An `output` that ends in `.cc` or `.cpp` gets the file as a C++ array, and a header beside it.
+///
 /// # Errors
 /// As [`convert`], or if the file can't be written. Whatever was at `output` is then still there.
 pub fn convert_to_file(model: impl AsRef<Path>, output: impl AsRef<Path>, options: &Options) -> Result<Summary> {
@@ -31,7 +35,7 @@ pub fn convert_to_file(model: impl AsRef<Path>, output: impl AsRef<Path>, option
 
 /// A conversion that can report its progress.
 pub struct Converter<'a> {
-    options: &'a Options,
+    pub(crate) options: &'a Options,
     observer: Observer<'a>,
     is_interrupted: &'a (dyn Fn() -> bool + Sync),
 }
@@ -59,6 +63,12 @@ impl<'a> Converter<'a> {
     /// See [`convert_to_file`].
     pub fn to_file(&self, model: &Path, path: &Path) -> Result<Summary> {
         let output = Output::new(path, model)?;
+        let is_report = self.options.report.as_deref().is_some_and(|report| output.is_at(report));
+        ensure!(!is_report, "the report and the converted model need a file each");
+        if let Some(array) = CArray::new(path, model)? {
+            let (bytes, summary) = self.to_bytes(model)?;
+            return array.write(&bytes, summary.fit.as_ref()).map(|()| summary);
+        }
         let progress = |done, total| (self.observer)(Event::Written { done, total });
         let (written, summary) = self.run(model, Some(path), |plan| output.write(plan, &progress))?;
         written.commit()?;
@@ -71,22 +81,35 @@ impl<'a> Converter<'a> {
         output: Option<&Path>,
         write: impl Fn(&dyn Plan) -> Result<T>,
     ) -> Result<(T, Summary)> {
-        let mut manager =
-            PassManager { is_interrupted: self.is_interrupted, ..PassManager::new(self.options, self.observer)? };
+        let report = ReportFile::new(self.options, model)?;
+        let mut manager = self.manager(self.options)?;
         let step = manager.start("read");
         let Model { graph, check, left_out, .. } = &mut read(model, self.options)?;
         step.finish(graph);
-        thread::scope(|scope| {
+        let source = report.as_ref().map(|_| inspect::of_source(model, graph));
+        let write = |plan: &dyn Plan| {
+            let fit = target::checked_fit(plan, self.options)?;
+            Ok((write(plan)?, fit, source.clone().map(|known| inspect::with_plan(known, plan, self.options))))
+        };
+        let ((written, fit, inspection), summary) = thread::scope(|scope| {
             let verified = scope.spawn(check);
             let converted = compile_and_write(std::mem::take(graph), &mut manager, output, write);
             // Damaged weights may well be why a conversion failed, so they are reported first.
             verified.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            converted.map(|(written, summary)| (written, Summary { left_out: std::mem::take(left_out), ..summary }))
-        })
+            converted
+        })?;
+        if let Some((report, inspection)) = report.zip(inspection) {
+            report.write(&inspect::with_noise(inspection, &summary))?;
+        }
+        Ok((written, Summary { left_out: std::mem::take(left_out), fit, ..summary }))
+    }
+
+    pub(crate) fn manager(&self, options: &Options) -> Result<PassManager<'a>> {
+        Ok(PassManager { is_interrupted: self.is_interrupted, ..PassManager::new(options, self.observer)? })
     }
 }
 
-fn compile_and_write<T>(
+pub(crate) fn compile_and_write<T>(
     mut source: Graph,
     manager: &mut PassManager,
     output: Option<&Path>,
@@ -119,5 +142,6 @@ fn keep_failed_nodes(manager: &mut PassManager, error: Error) -> Result<()> {
         return Err(error);
     }
     manager.kept.extend(new);
+    manager.kept_for.push(error);
     Ok(())
 }

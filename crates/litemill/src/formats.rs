@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use litemill_ir::{Graph, Result};
+use litemill_tflite::view::Tables;
 
 use crate::manager::PassManager;
 use crate::{Options, Summary, pipeline};
@@ -30,6 +31,11 @@ pub(crate) trait Plan {
 
     /// Describes the file that was made of `graph`.
     fn summary(&self, graph: &Graph) -> Summary;
+
+    /// The tables of a .tflite file, for inspecting it.
+    fn tables(&self) -> Option<Tables<'_>> {
+        None
+    }
 }
 
 impl Options {
@@ -53,7 +59,7 @@ impl Format {
 /// Lays out the file for a compiled graph. The name of the `output`, if it has one, may pick among a format's encodings.
 pub(crate) fn export<'g>(graph: &'g Graph, options: &Options, _output: Option<&Path>) -> Result<Box<dyn Plan + 'g>> {
     Ok(match options.to {
-        Format::Tflite => Box::new(litemill_tflite::export(graph)?),
+        Format::Tflite => Box::new(litemill_tflite::export_for(graph, options.target.unwrap_or_default())?),
     })
 }
 
@@ -69,5 +75,9 @@ impl Plan for litemill_tflite::Plan<'_> {
     fn summary(&self, graph: &Graph) -> Summary {
         let min_runtime_version = self.min_runtime_version().to_string();
         Summary::new(graph, self.operator_counts().clone(), self.size(), min_runtime_version)
+    }
+
+    fn tables(&self) -> Option<Tables<'_>> {
+        Some(self.tables())
     }
 }

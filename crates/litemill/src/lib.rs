@@ -13,8 +13,10 @@
 //!
 //! An [`Error`] lists every node that failed, each with its cause and the way out.
 
+mod c_array;
 mod convert;
 mod formats;
+mod inspect;
 mod manager;
 mod opt;
 mod options;
@@ -25,14 +27,18 @@ mod read;
 mod registry;
 mod run;
 mod summary;
+mod target;
 mod tensorflow;
 mod tfl;
 mod verify;
 
 pub use convert::{Converter, convert, convert_to_file};
 pub use formats::Format;
+pub use inspect::inspect;
+pub use litemill_inspect::{self as inspection, Inspection};
 pub use litemill_ir::{DType, Diagnostic, Error, Origin, Result, Tensor, printable};
 pub use litemill_quantize::{Calibration, IoType, LayerError, OutputError, Pattern, Precision, Report, Sample};
+pub use litemill_tflite::target::Target;
 pub use manager::Event;
 pub use opt::{Opt, PassList};
 pub use options::{InputShape, Options};

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use litemill_ir::{Graph, Origin, Result, ensure};
+use litemill_ir::{Error, Graph, Origin, Result, ensure};
 use litemill_quantize::{Report, Settings};
 
 use crate::{Options, Pass};
@@ -26,6 +26,8 @@ pub(crate) struct PassManager<'a> {
     pub options: Options,
     /// The source nodes to keep as Flex or custom operators, although they have a core form.
     pub kept: Vec<Origin>,
+    /// Why they are kept.
+    pub kept_for: Vec<Error>,
     /// Whether to check the graph after each pass.
     pub verifies: bool,
     pub observer: Observer<'a>,
@@ -41,6 +43,7 @@ impl<'a> PassManager<'a> {
         Ok(Self {
             options: options.clone(),
             kept: Vec::new(),
+            kept_for: Vec::new(),
             verifies: cfg!(debug_assertions),
             observer,
             is_interrupted: &|| false,

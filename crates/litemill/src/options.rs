@@ -1,11 +1,13 @@
 //! What a conversion can be told. The command's flags are these fields.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use litemill_ir::{Error, Result, bail};
 
 use crate::Format;
 use crate::QuantizeOptions;
+use crate::Target;
 use crate::registry::rule_names;
 
 /// Settings for a conversion. The default converts all of a model, as it is.
@@ -36,6 +38,10 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "TAGS", value_delimiter = ',', value_parser = trimmed))]
     pub tags: Vec<String>,
 
+    /// Suit the file to where it will run, and say which operators miss that runtime's delegate
+    #[cfg_attr(feature = "clap", arg(long, value_parser = crate::quantize::one_of::<Target>()))]
+    pub target: Option<Target>,
+
     /// Keep TensorFlow operators that have no builtin form, for a runtime with the Flex delegate
     #[cfg_attr(feature = "clap", arg(long))]
     pub allow_flex: bool,
@@ -56,6 +62,10 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long = "disable-rule", value_name = "NAME", value_delimiter = ',', value_parser = known_rule))]
     pub disabled_rules: Vec<String>,
 
+    /// Also write a page that shows the graph, and each layer's size and quantization error
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE.html"))]
+    pub report: Option<PathBuf>,
+
     #[cfg_attr(feature = "clap", command(flatten))]
     pub quantization: QuantizeOptions,
 }
@@ -69,6 +79,9 @@ impl Options {
             "allow-custom-ops" => self.allow_custom_ops = flag()?,
             "demote-float64" => self.demote_float64 = flag()?,
             "disable-fuse-mul-and-fc" => self.disabled_rules.extend(flag()?.then(|| "scale-into-dense".into())),
+            "runtime" => {
+                self.target = Some(value.parse().map_err(|_| Error::new(format!("there is no target `{value}`")))?)
+            }
             "disable" => self.disabled_rules.extend(value.split(',').map(String::from)),
             _ => bail!("there is no option `{key}`"),
         }

@@ -8,6 +8,7 @@ use litemill_ir::{Error, Result};
 use tempfile::NamedTempFile;
 
 use crate::Options;
+use crate::c_array::BANNER;
 use crate::formats::{Plan, Progress};
 
 pub(crate) const MODEL_EXTENSIONS: [&str; 6] = [".tflite", ".pb", ".pbtxt", ".zip", ".tar.gz", ".tgz"];
@@ -47,14 +48,21 @@ pub(crate) enum Written<'a> {
 impl Output {
     /// Refuses a `path` that is a folder, or part of `model`.
     pub fn new(path: &Path, model: &Path) -> Result<Self> {
+        Self::named_by("-o", path, model)
+    }
+
+    /// As [`new`](Self::new), for the path that `flag` gave.
+    pub fn named_by(flag: &str, path: &Path, model: &Path) -> Result<Self> {
         // Following links replaces the file that they lead to, as writing to them would.
         let output =
             Self { path: if path.is_file() { fs::canonicalize(path).unwrap_or(path.into()) } else { path.into() } };
         if path.is_dir() {
-            return Err(output.failure("it is a folder").help("name a file with `-o`"));
+            return Err(output.failure("it is a folder").help(format!("name a file with `{flag}`")));
         }
         if output.is_part_of(model) {
-            return Err(output.failure("it is part of the model being converted").help("name another file with `-o`"));
+            return Err(output
+                .failure("it is part of the model being converted")
+                .help(format!("name another file with `{flag}`")));
         }
         Ok(output)
     }
@@ -62,11 +70,23 @@ impl Output {
     fn is_part_of(&self, model: &Path) -> bool {
         let Ok(model) = fs::canonicalize(model) else { return false };
         let root = model.parent().filter(|_| is_saved_model_file(&model)).unwrap_or(&model);
-        let mut header = [0; 8];
-        let is_tflite = |header: &mut [u8]| {
-            File::open(&self.path).and_then(|mut file| file.read_exact(header)).is_ok() && header.ends_with(b"TFL3")
+        let mut header = Vec::new();
+        let is_earlier_output = |header: &mut Vec<u8>| {
+            File::open(&self.path).and_then(|file| file.take(32).read_to_end(header)).is_ok()
+                && (header.get(4..8) == Some(b"TFL3")
+                    || [BANNER, "<!doctype html>"].iter().any(|it| header.starts_with(it.as_bytes())))
         };
-        self.path == model || (self.path.is_file() && self.path.starts_with(root) && !is_tflite(&mut header))
+        self.path == model || (self.path.is_file() && self.path.starts_with(root) && !is_earlier_output(&mut header))
+    }
+
+    /// Whether `path` names this file, which need not exist yet.
+    pub fn is_at(&self, path: &Path) -> bool {
+        let resolved = |path: &Path| {
+            let in_folder =
+                || Some(fs::canonicalize(std::path::absolute(path).ok()?.parent()?).ok()?.join(path.file_name()?));
+            fs::canonicalize(path).ok().or_else(in_folder)
+        };
+        resolved(path).is_some_and(|path| Some(path) == resolved(&self.path))
     }
 
     pub fn write(&self, plan: &dyn Plan, progress: Progress) -> Result<Written<'_>> {

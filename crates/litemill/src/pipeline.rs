@@ -2,22 +2,29 @@
 
 use litemill_ir::{Graph, OpKind, Result};
 
+use crate::Target;
 use crate::manager::PassManager;
+use crate::target::fuse_lstm;
 
 /// Takes a graph as it was read to one that can be exported.
 pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    let has_limits = manager.options.target.is_some_and(Target::needs_fixed_shapes);
+    if has_limits {
+        manager.run(graph, &["fix-shapes"])?;
+    }
     lower(graph, manager)?;
     manager.run(graph, &["trained-ranges"])?;
     optimise(graph, manager)?;
     if runs_in_float_on_cpu(graph, manager) {
         manager.run(graph, &["tune"])?;
     }
-    manager.run(graph, &["legalise", "clean-up", "cse", "quantize-graph"])
+    manager.run(graph, if has_limits { &["legalise", "suit-target"] } else { &["legalise"] })?;
+    manager.run(graph, &["clean-up", "cse", "quantize-graph"])
 }
 
 fn runs_in_float_on_cpu(graph: &Graph, manager: &PassManager) -> bool {
     let has_trained_ranges = graph.all_nodes().into_iter().any(|node| graph.kind(node) == OpKind::Quantize);
-    manager.quantization.is_none() && !has_trained_ranges
+    manager.options.target.unwrap_or_default() == Target::Cpu && manager.quantization.is_none() && !has_trained_ranges
 }
 
 /// Takes a graph as it was read to core operators.
@@ -30,14 +37,13 @@ pub(crate) fn lower(graph: &mut Graph, manager: &mut PassManager) -> Result<()> 
 
 /// Improves a graph of core operators, without regard to the runtime's limits.
 pub(crate) fn optimise(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    let fuse_lstm: &[&str] = if manager.options.fuse_lstm { &["lstm"] } else { &[] };
     // Marked cells are found before they are inlined.
-    manager.run(graph, fuse_lstm)?;
+    fuse_lstm(graph, manager)?;
     manager.run(graph, &["inline", "shapes", "control", "cse", "recognise", "transposes", "fuse"])?;
     if graph.all_nodes().into_iter().any(|node| !graph.regions(node).is_empty() || graph.takes_lists(node)) {
         // Recurrent layers are found, and then taken apart, while their lists still show what each trip does.
         manager.run(graph, &["control"])?;
-        manager.run(graph, fuse_lstm)?;
+        fuse_lstm(graph, manager)?;
         manager.run(graph, &["project", "lower-lists", "shapes", "cse", "control"])?;
     }
     manager.run(graph, &["needed-part", "spare", "shapes", "cse"])

@@ -8,8 +8,17 @@ use litemill_quantize::{Calibration, IoType, LayerRule, Pattern, Precision, Reci
 
 use crate::manager::{Event, PassManager};
 
-const LITERT: Target =
-    Target { integer_kernel: litemill_tflite::integer_kernel, has_hybrid_kernel: litemill_tflite::has_hybrid_kernel };
+const LITERT: Target = Target {
+    integer_kernel: |g, node, storage| litemill_tflite::integer_kernel(g, node, storage, crate::Target::Cpu),
+    has_hybrid_kernel: litemill_tflite::has_hybrid_kernel,
+    widens_weights: true,
+};
+
+const MICRO: Target = Target {
+    integer_kernel: |g, node, storage| litemill_tflite::integer_kernel(g, node, storage, crate::Target::Micro),
+    has_hybrid_kernel: |_, _, _| false,
+    widens_weights: false,
+};
 
 /// How to quantize a model. The default leaves it as it is.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -57,7 +66,7 @@ pub struct QuantizeOptions {
 }
 
 #[cfg(feature = "clap")]
-fn one_of<T>() -> impl clap::builder::TypedValueParser<Value = T>
+pub(crate) fn one_of<T>() -> impl clap::builder::TypedValueParser<Value = T>
 where
     T: strum::VariantNames + std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
 {
@@ -113,14 +122,20 @@ impl QuantizeOptions {
 
 /// Completes what training quantized, and then does what the options ask.
 pub(crate) fn quantize(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    trained::complete(graph, LITERT)?;
+    let target = if manager.options.target == Some(crate::Target::Micro) { MICRO } else { LITERT };
+    trained::complete(graph, target)?;
     let Some(settings) = &manager.quantization else { return Ok(()) };
+    let narrows_only_weights = |it: &Precision| it.activations().is_none() && *it != Precision::Float32;
+    if let Some(precision) = settings.precisions().find(narrows_only_weights).filter(|_| !target.widens_weights) {
+        let error = Error::new(format!("TFLite Micro has no kernels for {precision} quantization"));
+        return Err(error.help("use `--quantize int8` or `int16x8`, with `--calibration`"));
+    }
     let (observer, is_interrupted) = (manager.observer, manager.is_interrupted);
     let progress = |done, total| {
         observer(Event::Calibrated { done, total });
         if is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    manager.report = litemill_quantize::quantize(graph, settings, LITERT, &progress)?;
+    manager.report = litemill_quantize::quantize(graph, settings, target, &progress)?;
     manager.run(graph, &["clean-up", "cse"])
 }
 

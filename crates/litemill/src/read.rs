@@ -24,7 +24,11 @@ pub(crate) fn read(path: &Path, options: &Options) -> Result<Model> {
 }
 
 pub(crate) fn read_for(path: &Path, options: &Options, purpose: Purpose) -> Result<Model> {
-    let (source, selection) = (Source::find(path)?, selection(options));
+    read_source(Source::find(path)?, options, purpose)
+}
+
+pub(crate) fn read_source(source: Source, options: &Options, purpose: Purpose) -> Result<Model> {
+    let selection = selection(options);
     match source.kind {
         FileKind::SavedModel(_) | FileKind::GraphDef(_) => {
             let litemill_tf::Model { graph, checksums, left_out } = litemill_tf::read(&source, &selection)?;
@@ -41,7 +45,7 @@ pub(crate) fn read_for(path: &Path, options: &Options, purpose: Purpose) -> Resu
         }
         FileKind::Tflite => {
             let graph = litemill_tflite::import(&source.file, &selection, purpose);
-            let graph = graph.map_err(|error| error.context(path.display()))?;
+            let graph = graph.map_err(|error| error.context(source.path.display()))?;
             Ok(Model { graph, left_out: Vec::new(), check: Box::new(|| Ok(())), _source: source })
         }
         other => Err(other.refusal(source.path.display())),

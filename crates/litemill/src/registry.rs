@@ -106,6 +106,15 @@ const CONVERSION_PASSES: &[Pass] = &[
         Ok(())
     }),
     required("legalise", "Rewrites what LiteRT has no kernel for", &["demote-float64"], legalise),
+    required(
+        "fix-shapes",
+        "Makes the inputs' open batch size 1, and refuses other open sizes",
+        &[],
+        crate::target::fix_signatures,
+    ),
+    required("suit-target", "Rewrites a legal graph toward what a target takes", &["runtime"], |graph, manager| {
+        litemill_tflite::legalise_for(graph, manager.options.target.unwrap_or_default())
+    }),
     optional(
         "trained-ranges",
         "Turns a trained model's fake quantization into real one",

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
+use litemill_inspect::Fit;
 use litemill_ir::{DType, Dim, Graph, Name, Role, Value, printable};
 use litemill_quantize::Report;
 
@@ -22,6 +23,8 @@ pub struct Summary {
     pub min_runtime_version: String,
     /// The error that quantizing caused, if there was calibration data to measure it on.
     pub quantization: Option<Report>,
+    /// How the file suits [`Options::target`](crate::Options::target), if that is set.
+    pub fit: Option<Fit>,
 }
 
 /// An entry point, with its inputs and outputs in the file's order.
@@ -47,31 +50,36 @@ impl Summary {
         bytes: u64,
         min_runtime_version: String,
     ) -> Self {
-        let specs = |names: &[Name], values: &[Value]| {
-            let spec = |(name, &value): (&Name, &Value)| TensorSpec {
-                name: name.to_string(),
-                dtype: graph.dtype(value),
-                shape: graph.dims(value).map(|dims| dims.iter().map(Dim::size).collect()),
-            };
-            names.iter().zip(values).map(spec).collect()
-        };
-        let signatures = graph.functions().iter().filter_map(|function| match &function.role {
-            Role::Entry { inputs, outputs } => Some(Signature {
-                key: function.name.to_string(),
-                inputs: specs(inputs, graph.arguments(function.body)),
-                outputs: specs(outputs, graph.yielded(function.body)),
-            }),
-            _ => None,
-        });
         Self {
-            signatures: signatures.collect(),
+            signatures: signatures(graph),
             left_out: Vec::new(),
             operators,
             bytes,
             min_runtime_version,
             quantization: None,
+            fit: None,
         }
     }
+}
+
+pub(crate) fn signatures(graph: &Graph) -> Vec<Signature> {
+    let specs = |names: &[Name], values: &[Value]| {
+        let spec = |(name, &value): (&Name, &Value)| TensorSpec {
+            name: name.to_string(),
+            dtype: graph.dtype(value),
+            shape: graph.dims(value).map(|dims| dims.iter().map(Dim::size).collect()),
+        };
+        names.iter().zip(values).map(spec).collect()
+    };
+    let signatures = graph.functions().iter().filter_map(|function| match &function.role {
+        Role::Entry { inputs, outputs } => Some(Signature {
+            key: function.name.to_string(),
+            inputs: specs(inputs, graph.arguments(function.body)),
+            outputs: specs(outputs, graph.yielded(function.body)),
+        }),
+        _ => None,
+    });
+    signatures.collect()
 }
 
 impl fmt::Display for TensorSpec {
@@ -96,6 +104,7 @@ impl fmt::Display for Summary {
         for (at, (name, count)) in commonest_first.enumerate() {
             write!(f, "{} {count} {}", if at == 0 { ":" } else { "," }, printable(name))?;
         }
+        self.fit.iter().try_for_each(|fit| write!(f, "\n{fit}"))?;
         self.quantization.iter().try_for_each(|report| write!(f, "\n{report}"))
     }
 }

@@ -42,6 +42,8 @@ pub struct Target {
     pub integer_kernel: fn(&Graph, Node, Storage) -> Option<IntegerKernel>,
     /// Whether it computes a node's floats straight from such weights.
     pub has_hybrid_kernel: fn(&Graph, Node, &Quantization) -> bool,
+    /// Whether a layer that computes in float can keep narrow weights at all.
+    pub widens_weights: bool,
 }
 
 /// Hears, on the calling thread, how many of a step's samples are done and of how many. It can stop the work.

@@ -49,6 +49,11 @@ impl<'a> Job<'a> {
         self.statistics.spreads.get(&value).cloned().or_else(of_constant).filter(Spread::is_finite)
     }
 
+    /// Whether a quantized table must give integers, since nothing may widen its rows.
+    fn looks_up_integers(&self) -> bool {
+        self.settings.integer_only || !self.target.widens_weights
+    }
+
     /// The integer kernel of `node` at `precision`.
     pub fn kernel(&self, node: Node, precision: Precision) -> Option<IntegerKernel> {
         (self.target.integer_kernel)(self.g, node, precision.activations()?)
@@ -71,7 +76,7 @@ impl<'a> Job<'a> {
         let Some(slot) = weights::slot(g, node) else { return Vec::new() };
         let value = operands[slot.operand];
         // An integer lookup hands the table's scale on to its result, so there can be only one.
-        let has_one_scale = self.settings.per_tensor || self.settings.integer_only && self.weights.is_table(value);
+        let has_one_scale = self.settings.per_tensor || self.looks_up_integers() && self.weights.is_table(value);
         let per_channel =
             Scheme::new(Storage::Int8, if has_one_scale { Granularity::Tensor } else { Granularity::Axis(slot.axis) });
         let scheme = match (precision, g.kind(node)) {
@@ -105,7 +110,7 @@ impl<'a> Job<'a> {
         match precision {
             Precision::Float32 => true,
             // With a scale for each row, a table loses far less than through an integer lookup.
-            Precision::Int8 | Precision::Int16x8 if is_lookup && !self.settings.integer_only => false,
+            Precision::Int8 | Precision::Int16x8 if is_lookup && !self.looks_up_integers() => false,
             Precision::Int8 | Precision::Int16x8 => self.kernel(node, precision).is_some_and(|kernel| {
                 let operands = kernel.slots.iter().map(|&slot| g.operands(node)[slot]);
                 let has_range = |value: Value| match self.statistics.spreads.get(&value) {
@@ -114,6 +119,7 @@ impl<'a> Job<'a> {
                 };
                 operands.chain(float_results(g, node)).all(has_range)
             }),
+            _ if !self.target.widens_weights => false,
             Precision::Dynamic if is_lookup => false,
             Precision::Int4 | Precision::Dynamic => schemes.iter().any(is_hybrid),
             Precision::WeightOnly => !schemes.is_empty(),

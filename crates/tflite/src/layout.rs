@@ -23,11 +23,11 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// Lays out `model` with buffers of `sizes` bytes, which take the numbers from 1 on.
-    pub fn new(model: Model, sizes: Vec<u64>) -> Self {
+    pub fn new(model: &mut Model, sizes: Vec<u64>) -> Self {
         Self::with_limit(model, sizes, FLATBUFFER_LIMIT)
     }
 
-    fn with_limit(mut model: Model, mut sizes: Vec<u64>, limit: u64) -> Self {
+    fn with_limit(model: &mut Model, mut sizes: Vec<u64>, limit: u64) -> Self {
         let (offsets, length) = offsets_after_tables(&sizes);
         if length < limit {
             let inside =
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn buffers_point_at_aligned_data_after_the_tables() {
-        let layout = Layout::new(Model { description: "odd".into(), ..Model::default() }, vec![3, 0, 13, 64]);
+        let layout = Layout::new(&mut Model { description: "odd".into(), ..Model::default() }, vec![3, 0, 13, 64]);
         assert!(!layout.is_outside);
         for (index, &start) in layout.starts.iter().enumerate() {
             assert_eq!(start % 16, 0);
@@ -111,7 +111,7 @@ mod tests {
     #[test]
     fn a_file_too_large_for_a_flatbuffer_has_offsets_from_its_start() {
         for (sizes, limit) in [(vec![5, 3 << 30, 7], FLATBUFFER_LIMIT), (vec![5, 900, 7], 1000)] {
-            let layout = Layout::with_limit(Model::default(), sizes.clone(), limit);
+            let layout = Layout::with_limit(&mut Model::default(), sizes.clone(), limit);
             assert!(layout.is_outside);
             for (index, size) in sizes.into_iter().enumerate() {
                 let read = |slot| number::<8>(&layout.tables, buffer_field(&layout.tables, index + 1, slot)) as u64;

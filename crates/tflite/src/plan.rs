@@ -14,6 +14,7 @@ use crate::export::Payload;
 use crate::layout::{Layout, OUTSIDE, PREFIX};
 use crate::schema::Model;
 use crate::table::Runtime;
+use crate::view::Tables;
 
 /// Mapped weights pass through in pieces of this size, and smaller buffers are gathered up to it.
 pub(crate) const CHUNK_BYTES: usize = 1 << 20;
@@ -25,6 +26,7 @@ const LARGE_BYTES: u64 = 16 << 20;
 /// A .tflite file, ready to be written.
 pub struct Plan<'g> {
     graph: &'g Graph,
+    model: Model,
     layout: Layout,
     payloads: Vec<Payload>,
     /// What follows the model.
@@ -36,7 +38,7 @@ pub struct Plan<'g> {
 impl<'g> Plan<'g> {
     pub(crate) fn new(
         graph: &'g Graph,
-        model: Model,
+        mut model: Model,
         mut payloads: Vec<Payload>,
         attached: Bytes,
         runtime: Runtime,
@@ -49,16 +51,26 @@ impl<'g> Plan<'g> {
             model.operator_codes.iter().map(|code| code.custom_code.clone().unwrap_or(code.builtin_code.to_string()));
         let operator_counts = names.zip(uses).collect();
 
-        let layout = Layout::new(model, payloads.iter().map(Payload::size).collect());
+        let layout = Layout::new(&mut model, payloads.iter().map(Payload::size).collect());
         if layout.is_outside {
             payloads.push(Payload::bytes(OUTSIDE.to_vec()));
         }
-        Self { graph, layout, payloads, attached, operator_counts, runtime }
+        Self { graph, model, layout, payloads, attached, operator_counts, runtime }
     }
 
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
         self.layout.size + self.attached.len() as u64
+    }
+
+    /// The file's tables, which take no constant to be computed.
+    pub fn tables(&self) -> Tables<'_> {
+        let buffers = self.payloads.iter().map(|payload| match payload {
+            Payload::Ready(tensor) => (payload.size(), Some(tensor.bytes())),
+            _ => (payload.size(), None),
+        });
+        let buffers = [(0, None)].into_iter().chain(buffers).collect();
+        Tables { model: &self.model, file_bytes: self.size(), buffers, states_ranks: true }
     }
 
     /// How often each operator occurs, by builtin name or custom code.

@@ -7,12 +7,20 @@
 use litemill_ir::{DType, Result, Shape, Type};
 
 use super::body::Body;
+use super::schedule::{has_effect, minimise_peak};
 use crate::schema::{BuiltinOperator as B, ShapeOptions, SubGraph, Tensor, TensorType};
 use crate::table::{Sharing, row};
+use crate::target::Target;
 
 impl Body<'_, '_> {
     /// The finished subgraph.
     pub(super) fn finish(mut self) -> Result<SubGraph> {
+        if self.file.target == Target::Micro {
+            let codes = &self.file.codes;
+            minimise_peak(&mut self.subgraph, |operator| {
+                has_effect(codes[operator.opcode_index as usize].builtin_code)
+            });
+        }
         let sharing = |code: u32| row(self.file.codes[code as usize].builtin_code).sharing;
         let mut endangered = endangered(&self.subgraph, sharing).into_iter().peekable();
         for (position, operator) in std::mem::take(&mut self.subgraph.operators).into_iter().enumerate() {

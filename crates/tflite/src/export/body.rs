@@ -109,7 +109,7 @@ impl<'f, 'g> Body<'f, 'g> {
             op if quantized::is_on_demand(op.kind()) => Ok(()),
             _ => {
                 let Selection { builtin, version, operands, results, options, unused_results } =
-                    integer::refine(self.g, node, select(self.g, node)?);
+                    integer::refine(self.g, node, select(self.g, node)?, self.file.target);
                 let inputs = operands.iter().map(|operand| self.operand(operand)).collect::<Result<_>>()?;
                 let outputs = self.define_all(&results)?;
                 for (&tensor, &result) in outputs.iter().zip(&results) {

@@ -7,14 +7,15 @@ use litemill_ir::{DType, Graph, Node, Tensor, Value, kernels, require};
 use super::select::{Operand, Selection, select};
 use crate::schema::{BuiltinOperator as B, BuiltinOptions};
 use crate::table::quantized::{self, Integer};
+use crate::target::Target;
 
-/// How LiteRT computes the legal float operator `node` on activations in `storage`, if it can.
-pub fn integer_kernel(g: &Graph, node: Node, storage: Storage) -> Option<IntegerKernel> {
+/// How `target` computes the legal float operator `node` on activations in `storage`, if it can.
+pub fn integer_kernel(g: &Graph, node: Node, storage: Storage, target: Target) -> Option<IntegerKernel> {
     if storage == Storage::Int8 && super::lstm_kernel::has_integer_form(g, node) {
         return Some(IntegerKernel { slots: vec![0, 1, 2], scales: Scales::Recurrent });
     }
     let selection = select(g, node).ok()?;
-    let (kernel, slots) = kernel_and_slots(g, node, &selection, storage)?;
+    let (kernel, slots) = kernel_and_slots(g, node, &selection, storage, target)?;
     Some(IntegerKernel { slots, scales: kernel.scales })
 }
 
@@ -35,8 +36,15 @@ pub fn has_hybrid_kernel(g: &Graph, node: Node, weights: &Quantization) -> bool 
     quantized::hybrid(builtin, weights).is_some()
 }
 
-fn kernel_and_slots(g: &Graph, node: Node, selection: &Selection, storage: Storage) -> Option<(Integer, Vec<usize>)> {
+fn kernel_and_slots(
+    g: &Graph,
+    node: Node,
+    selection: &Selection,
+    storage: Storage,
+    target: Target,
+) -> Option<(Integer, Vec<usize>)> {
     let (kernel, operands) = (quantized::integer(selection.builtin, storage)?, g.operands(node));
+    require!(target.has_integer_kernel(selection.builtin, super::body::tensor_type(storage.dtype())));
     let is_within_rank = |&value: &Value| g.rank(value).unwrap_or(usize::MAX) <= kernel.max_rank;
     require!(operands.iter().chain(g.results(node)).all(is_within_rank));
     let slots: Vec<usize> = match (kernel.scales, selection.builtin) {
@@ -55,18 +63,21 @@ fn is_fixed(g: &Graph, value: Value) -> bool {
 }
 
 /// `selection` with the quantized kernel that the surroundings of `node` call for, or else as it is.
-pub(super) fn refine(g: &Graph, node: Node, mut selection: Selection) -> Selection {
+pub(super) fn refine(g: &Graph, node: Node, mut selection: Selection, target: Target) -> Selection {
     let is_quantized = |&operand: &Value| g.dequantized(operand).is_some();
-    if g.operands(node).iter().any(is_quantized) && make_integer(g, node, &mut selection).is_none() {
+    if g.operands(node).iter().any(is_quantized)
+        && make_integer(g, node, &mut selection, target).is_none()
+        && target.widens_weights()
+    {
         make_hybrid(g, node, &mut selection);
     }
     selection
 }
 
-fn make_integer(g: &Graph, node: Node, selection: &mut Selection) -> Option<()> {
+fn make_integer(g: &Graph, node: Node, selection: &mut Selection, target: Target) -> Option<()> {
     let operands = g.operands(node);
     let first = g.dequantized(*operands.iter().find(|&&operand| g.dtype(operand) == DType::F32)?)?.1;
-    let (kernel, slots) = kernel_and_slots(g, node, selection, first.storage)?;
+    let (kernel, slots) = kernel_and_slots(g, node, selection, first.storage, target)?;
     let inputs = slots.iter().map(|&slot| Some(g.dequantized(operands[slot])?.1)).collect::<Option<Vec<_>>>()?;
     let floats = selection.results.iter().filter(|&&result| g.dtype(result) == DType::F32);
     // A part of a split that nothing reads takes whatever the others have.

@@ -130,8 +130,9 @@ impl Body<'_, '_> {
     fn read_state(&mut self, state: i32, outputs: Value, result: Value, cells: usize) -> Result<()> {
         let sizes = |count: usize| Type::tensor(DType::I32, Shape::from_iter([count]));
         let (batch, shape) = (self.new_tensor(&sizes(1), "batch")?, self.new_tensor(&sizes(2), "shape")?);
-        let inputs = vec![self.shape_of(outputs)?, self.constant(&Tensor::vector(vec![1]))?];
-        self.emit(B::GATHER, DType::I32, schema::GatherOptions::default(), inputs, vec![batch])?;
+        let one = self.constant(&Tensor::vector(vec![1]))?;
+        let inputs = vec![self.shape_of(outputs)?, one, one];
+        self.emit(B::SLICE, DType::I32, BuiltinOptions::None, inputs, vec![batch])?;
         let inputs = vec![batch, self.constant(&Tensor::vector(vec![cells as i32]))?];
         self.emit(B::CONCATENATION, DType::I32, schema::ConcatenationOptions::default(), inputs, vec![shape])?;
         let copy = self.define(result)?;

@@ -12,6 +12,7 @@ pub(crate) mod layers;
 mod lstm;
 mod lstm_kernel;
 mod quantized;
+mod schedule;
 pub(crate) mod select;
 pub(crate) mod shapes;
 
@@ -29,6 +30,7 @@ use crate::Plan;
 use crate::carried::{ATTACHED, METADATA, RUNTIME_METADATA, TENSOR_NAMES, attribute};
 use crate::schema::{self, BuiltinOperator, Metadata, Model, OperatorCode, SignatureDef, SubGraph, TensorMap};
 use crate::table::{Runtime, Version};
+use crate::target::Target;
 
 /// The length that the metadata `min_runtime_version` is padded to.
 const RUNTIME_VERSION_BYTES: usize = 16;
@@ -38,6 +40,11 @@ const RUNTIME_VERSION_BYTES: usize = 16;
 /// # Errors
 /// Lists every node that the runtime has no kernel for; [`legalise`](crate::legalise()) leaves few.
 pub fn export(graph: &Graph) -> Result<Plan<'_>> {
+    export_for(graph, Target::Cpu)
+}
+
+/// As [`export`], with the kernels and the order of operators that suit `target`.
+pub fn export_for(graph: &Graph, target: Target) -> Result<Plan<'_>> {
     let entries = graph.functions().iter().filter_map(|function| match &function.role {
         Role::Entry { inputs, outputs } => Some((function, inputs, outputs)),
         _ => None,
@@ -45,7 +52,7 @@ pub fn export(graph: &Graph) -> Result<Plan<'_>> {
     let entries = entries.collect_vec();
     ensure!(!entries.is_empty(), "the model has no signature to convert");
 
-    let mut file = File::new(graph, entries.len());
+    let mut file = File::new(graph, target, entries.len());
     let state = State::used_by(graph, entries.iter().flat_map(|(function, ..)| graph.walk(function.body)));
     let initialiser = file.initialiser(&state);
     let mut signature_defs = Vec::new();
@@ -95,6 +102,7 @@ impl State {
 /// What all subgraphs share.
 struct File<'g> {
     graph: &'g Graph,
+    target: Target,
     subgraphs: Vec<SubGraph>,
     codes: Vec<OperatorCode>,
     code_numbers: FxHashMap<(BuiltinOperator, Option<String>), usize>,
@@ -106,9 +114,10 @@ struct File<'g> {
 
 impl<'g> File<'g> {
     /// The first `entry_count` subgraphs are kept for the signatures.
-    fn new(graph: &'g Graph, entry_count: usize) -> Self {
+    fn new(graph: &'g Graph, target: Target, entry_count: usize) -> Self {
         Self {
             graph,
+            target,
             subgraphs: vec![SubGraph::default(); entry_count],
             codes: Vec::new(),
             code_numbers: FxHashMap::default(),

@@ -60,7 +60,9 @@ impl Body<'_, '_> {
     pub(super) fn on_demand(&mut self, node: Node) -> Result<i32> {
         let (g, value) = (self.g, self.g.results(node)[0]);
         let Some((stored, from)) = g.dequantized(value) else { return self.tensor_of(g.operands(node)[0]) };
-        let Some(version) = quantized::dequantize(from) else {
+        // Micro would widen a constant into its scarce memory, on every run.
+        let stays_narrow = self.file.target.widens_weights() || !g.is_const(stored);
+        let Some(version) = quantized::dequantize(from).filter(|_| stays_narrow) else {
             if g.is_const(stored) {
                 return self.constant(&g.evaluate(value)?);
             }

@@ -9,8 +9,10 @@ mod elementwise;
 mod empty;
 mod fft;
 mod floats;
+mod gpu;
 mod integers;
 mod layout;
+mod micro;
 mod quantized;
 mod ranks;
 mod reduce;
@@ -24,6 +26,8 @@ use litemill_ir::rewrite::{OnFailure, Rewriter, Rule};
 use litemill_ir::{Graph, Result, rule};
 
 use self::convolution::conv3d_by_planes;
+
+use crate::target::Target;
 
 /// The choices that legalising leaves to the user.
 #[derive(Debug, Clone, Copy, Default)]
@@ -49,7 +53,7 @@ const RULE_SETS: &[&[Rule]] = &[
     reduce::RULES,
     window::RULES,
     convolution::RULES,
-    ranks::RULES,
+    &ranks::rules::<{ usize::MAX }>(),
 ];
 
 /// Decompositions that the runtime could do without, but that are faster on a CPU in float32.
@@ -62,4 +66,15 @@ pub const TUNING_RULES: &[Rule] = &[rule!(conv3d_by_planes: Conv)];
 pub fn legalise(graph: &mut Graph, options: Options) -> Result<()> {
     floats::compute_in_float32(graph, options.demote_float64)?;
     Rewriter::new(RULE_SETS.iter().copied().flatten(), OnFailure::Report).run(graph).map(drop)
+}
+
+/// Rewrites a legal `graph` with fixed shapes toward what `target` takes, wherever that has an equivalent.
+pub fn legalise_for(graph: &mut Graph, target: Target) -> Result<()> {
+    const RANK_4: &[Rule] = &ranks::rules::<4>();
+    let own = match target {
+        Target::Cpu => return Ok(()),
+        Target::Gpu => gpu::RULES,
+        Target::Micro => micro::RULES,
+    };
+    Rewriter::new(RULE_SETS.iter().copied().flatten().chain(RANK_4).chain(own), OnFailure::Skip).run(graph).map(drop)
 }

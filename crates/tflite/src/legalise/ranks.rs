@@ -3,24 +3,36 @@
 use itertools::Itertools;
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace, replace_all};
-use litemill_ir::{Builder, DType, Dim, Expr, Graph, Result, Tensor, Value, Values, exprs, require, rule};
+use litemill_ir::{Builder, DType, Dim, Expr, Graph, Result, Tensor, Value, Values, exprs, require};
 
 use super::site::{Site, pad_axis_with, product};
 use crate::export::kernel::{builtin_of, data_slots};
 use crate::export::shapes::{broadcast_rank, constant_shape};
 use crate::table::{MAX_DELEGATED_RANK, row};
 
-pub(super) const RULES: &[Rule] = &[
-    rule!(high_rank_elementwise: Binary | Compare | Select),
-    rule!(high_rank_matmul: MatMul),
-    rule!(high_rank_transpose: Transpose),
-    rule!(axis_by_axis: Slice | DynamicSlice | Pad | Reverse | Broadcast),
-    rule!(high_rank_floats),
-    rule!(high_rank_float_reduction: Reduce),
-];
+/// The rules for a runtime that takes no operator above the rank `LIMIT`, whatever its builtin.
+pub(super) const fn rules<const LIMIT: usize>() -> [Rule; 6] {
+    use OpKind::*;
+    [
+        Rule {
+            function_name: "high_rank_elementwise",
+            roots: &[Binary, Compare, Select],
+            find: high_rank_elementwise::<LIMIT>,
+        },
+        Rule { function_name: "high_rank_matmul", roots: &[MatMul], find: high_rank_matmul::<LIMIT> },
+        Rule { function_name: "high_rank_transpose", roots: &[Transpose], find: high_rank_transpose::<LIMIT> },
+        Rule {
+            function_name: "axis_by_axis",
+            roots: &[Slice, DynamicSlice, Pad, Reverse, Broadcast],
+            find: axis_by_axis::<LIMIT>,
+        },
+        Rule { function_name: "high_rank_floats", roots: &[], find: high_rank_floats::<LIMIT> },
+        Rule { function_name: "high_rank_float_reduction", roots: &[Reduce], find: high_rank_float_reduction::<LIMIT> },
+    ]
+}
 
-fn max_rank(g: &Graph, root: Value) -> Option<usize> {
-    Some(row(builtin_of(g, g.node_of(root)?)?).max_rank)
+fn max_rank(g: &Graph, root: Value, limit: usize) -> Option<usize> {
+    Some(row(builtin_of(g, g.node_of(root)?)?).max_rank.min(limit))
 }
 
 /// Runs of the first `count` axes of `result` along which each operand is either whole or of size one.
@@ -53,8 +65,8 @@ fn common_shape(b: &mut Builder, shapes: &[Value]) -> Result<Value> {
     shapes[1..].iter().try_fold(shapes[0], |common, &shape| b.apply(BroadcastShapes {}, &[common, shape]))
 }
 
-fn high_rank_elementwise(g: &Graph, root: Value) -> Option<Edit> {
-    let limit = max_rank(g, root)?;
+fn high_rank_elementwise<const LIMIT: usize>(g: &Graph, root: Value) -> Option<Edit> {
+    let limit = max_rank(g, root, LIMIT)?;
     let rank = broadcast_rank(g, g.operands(g.node_of(root)?)).filter(|&rank| rank > limit)?;
     let mut site = Site::of(g, root)?;
     let runs = g.dims(root).and_then(|dims| runs(g, &site.operands, dims, rank)).filter(|runs| runs.len() <= limit);
@@ -79,8 +91,8 @@ fn high_rank_elementwise(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
-fn high_rank_matmul(g: &Graph, root: Value) -> Option<Edit> {
-    let (dims, limit) = (g.dims(root)?, max_rank(g, root)?);
+fn high_rank_matmul<const LIMIT: usize>(g: &Graph, root: Value) -> Option<Edit> {
+    let (dims, limit) = (g.dims(root)?, max_rank(g, root, LIMIT)?);
     let rank = dims.len();
     require!(rank > limit);
     let mut site = Site::of(g, root)?;
@@ -111,8 +123,8 @@ fn high_rank_matmul(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
-fn high_rank_transpose(g: &Graph, root: Value) -> Option<Edit> {
-    let ((transpose, [x]), limit) = (g.def::<Transpose>(root)?, max_rank(g, root)?);
+fn high_rank_transpose<const LIMIT: usize>(g: &Graph, root: Value) -> Option<Edit> {
+    let ((transpose, [x]), limit) = (g.def::<Transpose>(root)?, max_rank(g, root, LIMIT)?);
     let permutation = transpose.permutation.clone();
     require!(permutation.len() > limit);
     let kept = (0..permutation.len()).filter(|&axis| g.size(x, axis) != Some(1)).collect_vec();
@@ -144,8 +156,8 @@ fn high_rank_transpose(g: &Graph, root: Value) -> Option<Edit> {
 }
 
 /// Applies an operator that treats each axis by itself to one at a time, in the view `[before, axis, after]`.
-fn axis_by_axis(g: &Graph, root: Value) -> Option<Edit> {
-    let rank = g.rank(root).filter(|&rank| Some(rank) > max_rank(g, root))?;
+fn axis_by_axis<const LIMIT: usize>(g: &Graph, root: Value) -> Option<Edit> {
+    let rank = g.rank(root).filter(|&rank| Some(rank) > max_rank(g, root, LIMIT))?;
     let Site { op, operands, .. } = Site::of(g, root)?;
     let wanted = g.dims(root)?.to_vec();
     replace(move |b| {
@@ -186,15 +198,16 @@ fn axis_by_axis(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
-/// The rank of the first operand of a float operator, if it is too high for XNNPACK.
-fn undelegable_rank(g: &Graph, root: Value) -> Option<usize> {
+/// The rank of the first operand of a float operator, if it is too high for XNNPACK or above `limit`.
+fn undelegable_rank(g: &Graph, root: Value, limit: usize) -> Option<usize> {
     let x = *g.operands(g.node_of(root)?).first()?;
-    g.rank(x).filter(|&rank| rank > MAX_DELEGATED_RANK && g.dtype(x) == DType::F32 && g.dtype(root) == DType::F32)
+    g.rank(x)
+        .filter(|&rank| rank > MAX_DELEGATED_RANK.min(limit) && g.dtype(x) == DType::F32 && g.dtype(root) == DType::F32)
 }
 
 /// An operator that works along one axis, or on each element, sees its data as `[before, axis, after]`.
-fn high_rank_floats(g: &Graph, root: Value) -> Option<Edit> {
-    let (rank, node) = (undelegable_rank(g, root)?, g.node_of(root)?);
+fn high_rank_floats<const LIMIT: usize>(g: &Graph, root: Value) -> Option<Edit> {
+    let (rank, node) = (undelegable_rank(g, root, LIMIT)?, g.node_of(root)?);
     let mut site = Site::of(g, root)?;
     let (axis, slots) = match &mut site.op {
         Op::Concat(Concat { axis }) | Op::Split(Split { axis, .. }) => {
@@ -223,8 +236,8 @@ fn high_rank_floats(g: &Graph, root: Value) -> Option<Edit> {
 }
 
 /// Each run of reduced axes becomes the middle one of three, from the last run to the first.
-fn high_rank_float_reduction(g: &Graph, root: Value) -> Option<Edit> {
-    undelegable_rank(g, root)?;
+fn high_rank_float_reduction<const LIMIT: usize>(g: &Graph, root: Value) -> Option<Edit> {
+    undelegable_rank(g, root, LIMIT)?;
     let (reduce, [x]) = g.def::<Reduce>(root)?;
     let Reduce { reduction, axes, keep_dims } = reduce.clone();
     replace(move |b| {

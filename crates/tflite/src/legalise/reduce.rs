@@ -98,6 +98,11 @@ fn general_normalize(g: &Graph, root: Value) -> Option<Edit> {
     let (&Normalize { kind, epsilon }, [x]) = g.def::<Normalize>(root)?;
     let fits = g.rank(x).is_some_and(|rank| rank <= row(B::L2_NORMALIZATION).max_rank);
     require!(!(kind == NormKind::L2 && fits && is_builtin_epsilon(epsilon.0)));
+    spelled_out_normalize(g, root)
+}
+
+pub(super) fn spelled_out_normalize(g: &Graph, root: Value) -> Option<Edit> {
+    let (&Normalize { kind, epsilon }, [x]) = g.def::<Normalize>(root)?;
     replace(move |b| {
         let (x, reduction) = match kind {
             NormKind::L2 => (x, Reduction::Sum),
