@@ -100,7 +100,8 @@ def compare(model: Model, case: Path, options: argparse.Namespace, scratch: Path
         return Entrant(seconds, file.stat().st_size, latency, decibels(reference, actual), top_1)
 
     for mode in options.modes:
-        arguments = ["--quantize", mode, *(["--calibration", calibration] if mode in CALIBRATED else [])]
+        arguments: list[str | Path] = ["--quantize", mode]
+        arguments += ["--calibration", calibration] if mode in CALIBRATED else []
         theirs = (options.cache or scratch) / f"{model.name.replace('/', '-')}-{mode}.tflite"
         their_seconds = None if mode == "int4" else tensorflow_seconds(model, arguments, theirs)
         done = run([*convert, ours, *arguments])
@@ -110,7 +111,7 @@ def compare(model: Model, case: Path, options: argparse.Namespace, scratch: Path
         reported = done and re.search(r"(-?[\d.]+) dB", done[1])
         actual = outputs(ours, calibration) if reported else None
         error = float(reported[1]) - decibels(seen, actual) if reported and actual is not None else None
-        entrants = judge(ours, cost and cost.seconds, latencies[0]), judge(theirs, their_seconds, latencies[1])
+        entrants = judge(ours, cost.seconds if cost else None, latencies[0]), judge(theirs, their_seconds, latencies[1])
         yield Result(model.name, mode, *entrants, error)
 
 
