@@ -106,9 +106,12 @@ fn read(path: &Path) -> Result<Vec<(String, Tensor)>> {
     Ok(arrays)
 }
 
+/// A signature, the names of its inputs, and its calls so far.
+type Entry<'g> = (&'g Function, &'g [Name], Vec<Vec<Tensor>>);
+
 struct Fitter<'g> {
     g: &'g Graph,
-    signatures: Vec<(&'g Function, &'g [Name], Vec<Vec<Tensor>>)>,
+    signatures: Vec<Entry<'g>>,
 }
 
 impl<'g> Fitter<'g> {

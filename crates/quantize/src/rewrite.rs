@@ -143,11 +143,11 @@ impl Rewriter<'_> {
                 let rounded = b.apply(RoundDynamic { span, symmetric: false }, &operands[..1])?;
                 b.graph_mut().set_operand(node, 0, rounded);
             }
-            (Op::Gather(Gather { axis: 0, batch_dims: 0 }), Precision::Int4 | Precision::WeightOnly) => {
-                if b.rank(operands[1]).is_some() && self.purpose == Purpose::File {
-                    let (old, new) = (b.results(node)[0], look_up_flat(&mut b, weights, operands[1])?);
-                    self.graph.replace_uses(old, new);
-                }
+            (Op::Gather(Gather { axis: 0, batch_dims: 0 }), Precision::Int4 | Precision::WeightOnly)
+                if b.rank(operands[1]).is_some() && self.purpose == Purpose::File =>
+            {
+                let (old, new) = (b.results(node)[0], look_up_flat(&mut b, weights, operands[1])?);
+                self.graph.replace_uses(old, new);
             }
             _ => {}
         }

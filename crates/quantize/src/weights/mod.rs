@@ -81,6 +81,8 @@ impl Stored {
     }
 }
 
+type Cache = FxHashMap<(Value, Scheme), Option<Arc<Stored>>>;
+
 pub(crate) struct Weights<'a> {
     g: &'a Graph,
     statistics: &'a Statistics,
@@ -90,7 +92,7 @@ pub(crate) struct Weights<'a> {
     layers: FxHashMap<Value, Vec<Node>>,
     tables: FxHashSet<Value>,
     keeps_tensors: bool,
-    stored: Mutex<FxHashMap<(Value, Scheme), Option<Arc<Stored>>>>,
+    stored: Mutex<Cache>,
 }
 
 impl<'a> Weights<'a> {
