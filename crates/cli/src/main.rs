@@ -13,6 +13,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// Converting is mostly making small nodes and filling fresh buffers, and this allocator does both faster.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Converts TensorFlow models to .tflite files for the stock LiteRT runtime.
 #[derive(Parser)]
 #[command(name = "litemill", version)]

@@ -7,6 +7,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use memmap2::Mmap;
 
+/// Releasing interrupts the other threads, which a few pages are not worth.
+#[cfg(unix)]
+const LEAST_RELEASED_BYTES: usize = 64 << 10;
+
 /// A file mapped read-only. Its pages count as the process's memory only between use and [`release`](Self::release).
 #[derive(Debug, Clone)]
 pub struct MappedFile(Arc<Mmap>);
@@ -25,7 +29,7 @@ impl MappedFile {
     /// Hands the pages under `part` back to the system, if it lies in this file. They load again when next read.
     pub fn release(&self, part: &[u8]) {
         #[cfg(unix)]
-        if !part.is_empty() && self.0.as_ptr_range().contains(&part.as_ptr()) {
+        if part.len() >= LEAST_RELEASED_BYTES && self.0.as_ptr_range().contains(&part.as_ptr()) {
             let offset = part.as_ptr().addr() - self.0.as_ptr().addr();
             // SAFETY: dropping clean pages of a shared, read-only file mapping changes no byte that a reader sees.
             // The call is only advice, so its failure is of no consequence.

@@ -21,7 +21,9 @@ pub(crate) const CHUNK_BYTES: usize = 1 << 20;
 /// A buffer below this size costs less to copy than to write on its own.
 const SMALL_BYTES: u64 = 16 << 10;
 /// Constants above this size are computed one at a time, so that more threads do not take more memory.
-const LARGE_BYTES: u64 = 16 << 20;
+const LARGE_BYTES: u64 = 64 << 20;
+/// More threads would only wait for the file, each holding a tensor.
+const MAX_THREADS: usize = 4;
 
 /// A .tflite file, ready to be written.
 pub struct Plan<'g> {
@@ -121,7 +123,7 @@ impl<'g> Plan<'g> {
         std::thread::scope(|scope| {
             // Copying alone gains nothing from more threads, since a file takes one write at a time.
             if computed > 1 {
-                (1..rayon::current_num_threads().min(computed)).for_each(|_| drop(scope.spawn(work)));
+                (1..rayon::current_num_threads().min(computed).min(MAX_THREADS)).for_each(|_| drop(scope.spawn(work)));
             }
             work();
         });
@@ -158,19 +160,21 @@ impl<'g> Plan<'g> {
         let (start, mut gathered) = (self.end_of(batch.start), Vec::new());
         for index in batch {
             let payload = &self.payloads[index];
-            let (tensor, offset) = (payload.compute(self.graph)?, self.layout.starts[index]);
+            let mut offset = self.layout.starts[index];
             gathered.resize((offset - start) as usize - PREFIX, 0);
             gathered.extend((payload.size() as u32).to_le_bytes());
-            if payload.size() < SMALL_BYTES {
-                gathered.extend(tensor.bytes());
-                continue;
-            }
-            let mut offset = offset;
-            for chunk in chunks(&tensor) {
-                sink.write_at(offset, chunk.bytes())?;
-                offset += chunk.bytes().len() as u64;
-                chunk.release();
-            }
+            payload.stream(self.graph, |part| {
+                if payload.size() < SMALL_BYTES {
+                    gathered.extend(part.bytes());
+                    return Ok(());
+                }
+                for chunk in chunks(part) {
+                    sink.write_at(offset, chunk.bytes())?;
+                    offset += chunk.bytes().len() as u64;
+                    chunk.release();
+                }
+                Ok(())
+            })?;
         }
         sink.write_at(start, &gathered)
     }

@@ -1,5 +1,6 @@
 //! Computes values. The same kernels fold constants, transform weights and run whole functions.
 
+mod bands;
 mod constant;
 mod interpreter;
 mod kernel;

@@ -29,18 +29,23 @@ impl Payload {
         }
     }
 
-    pub fn compute(&self, graph: &Graph) -> Result<Tensor> {
-        let tensor = match self {
-            Self::Ready(tensor) => tensor.clone(),
-            Self::Deferred { value, .. } => graph.evaluate(*value)?,
+    /// Calls `take` with its consecutive parts.
+    pub fn stream(&self, graph: &Graph, mut take: impl FnMut(&Tensor) -> Result<()>) -> Result<()> {
+        let mut size = 0;
+        let mut counted = |part: &Tensor| {
+            size += part.bytes().len() as u64;
+            take(part)
+        };
+        match self {
+            Self::Ready(tensor) => counted(tensor)?,
+            Self::Deferred { value, .. } => graph.evaluate_in_bands(*value, counted)?,
             Self::Nibbles { value, .. } => {
                 let pack = |pair: &[u8]| pair[0] & 0xf | pair.get(1).map_or(0, |high| high << 4);
-                Tensor::vector(graph.evaluate(*value)?.bytes().chunks(2).map(pack).collect())
+                counted(&Tensor::vector(graph.evaluate(*value)?.bytes().chunks(2).map(pack).collect()))?;
             }
-        };
-        let size = tensor.bytes().len() as u64;
+        }
         ensure!(size == self.size(), "a constant came to {size} bytes, not {}", self.size());
-        Ok(tensor)
+        Ok(())
     }
 }
 
