@@ -47,4 +47,4 @@ pub use quantize::QuantizeOptions;
 pub use registry::{PASSES, Pass, rule_names};
 pub use run::{Outputs, run, run_to_files};
 pub use summary::{Signature, Summary, TensorSpec};
-pub use verify::{OutputCheck, Verification, VerifyOptions, verify};
+pub use verify::{OutputCheck, Runtime, Verification, VerifyOptions, verify, verify_on};

@@ -25,6 +25,8 @@ const FLOAT32_SQNR: f64 = 70.0;
 const FLOAT16_SQNR: f64 = 40.0;
 const QUANTIZED_SQNR: f64 = 20.0;
 
+const OUR_KERNELS: &str = "litemill's kernels";
+
 /// How to compare two models.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct VerifyOptions {
@@ -44,9 +46,31 @@ pub struct VerifyOptions {
 /// # Errors
 /// If a model can't be read or run, or if the two don't have the same signatures.
 pub fn verify(source: impl AsRef<Path>, converted: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verification> {
+    verify_on(source.as_ref(), converted.as_ref(), options, [None; 2])
+}
+
+/// Something other than litemill's kernels that runs a model.
+pub trait Runtime {
+    fn name(&self) -> &str;
+
+    /// The `outputs` of one call of a signature. State carries over from call to call.
+    fn call(&self, signature: &str, inputs: &[(&str, &Tensor)], outputs: &[&str]) -> Result<Vec<Tensor>>;
+}
+
+/// [`verify`], with `runtimes` for the source and the converted file. litemill's kernels stand in for a missing one,
+/// and look for the layer at which an error starts.
+///
+/// # Errors
+/// As [`verify`], or if a runtime fails.
+pub fn verify_on(
+    source: &Path,
+    converted: &Path,
+    options: &VerifyOptions,
+    runtimes: [Option<&dyn Runtime>; 2],
+) -> Result<Verification> {
     ensure!(options.min_sqnr.is_none_or(f64::is_finite), "`--min-sqnr` must be a finite number of decibels");
-    let mut source = load(source.as_ref(), &options.source)?;
-    let mut converted = load(converted.as_ref(), &Options::default())?;
+    let mut source = load(source, &options.source)?;
+    let mut converted = load(converted, &Options::default())?;
     let suited = suited_sqnr(&source.graph, &converted.graph);
     let min_sqnr = options.min_sqnr.unwrap_or(suited);
     compute_constants(&mut source.graph);
@@ -62,12 +86,13 @@ pub fn verify(source: impl AsRef<Path>, converted: impl AsRef<Path>, options: &V
             None => inputs::seeded(&pair, suited > QUANTIZED_SQNR)?,
         };
         calls += inputs.len();
-        outputs.extend(pair.check(&inputs, min_sqnr).map_err(|error| match options.data {
+        outputs.extend(pair.check(&inputs, min_sqnr, runtimes).map_err(|error| match options.data {
             Some(_) => error,
             None => error.help("if random inputs don't suit the model, give real ones with `--data`"),
         })?);
     }
-    Ok(Verification { outputs, min_sqnr, calls, is_seeded: options.data.is_none() })
+    let runtimes = runtimes.map(|runtime| runtime.map_or(OUR_KERNELS, Runtime::name).to_owned());
+    Ok(Verification { runtimes, outputs, min_sqnr, calls, is_seeded: options.data.is_none() })
 }
 
 /// The bar for the precision that the conversion gave up.
@@ -100,7 +125,19 @@ impl<'g> Side<'g> {
 
     /// The outputs of a call, as the numbers that they stand for.
     fn call(&self, interpreter: &mut Interpreter, inputs: &[Tensor], observer: &mut Observer) -> Result<Vec<Tensor>> {
-        let outputs = interpreter.observe(&self.entry.function.name, inputs, observer)?;
+        self.real(interpreter.observe(&self.entry.function.name, inputs, observer)?)
+    }
+
+    fn call_on(&self, runtime: Option<&dyn Runtime>, ours: &mut Interpreter, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let Some(runtime) = runtime else { return self.call(ours, inputs, &mut |_, _| Ok(())) };
+        let inputs = self.entry.inputs.iter().map(|name| &**name).zip(inputs).collect_vec();
+        let names = self.entry.outputs.iter().map(|name| &**name).collect_vec();
+        let outputs = runtime.call(&self.entry.function.name, &inputs, &names)?;
+        ensure!(outputs.len() == names.len(), "{} gave {} outputs, not {}", runtime.name(), outputs.len(), names.len());
+        self.real(outputs)
+    }
+
+    fn real(&self, outputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
         let real = |(output, name): (Tensor, &Name)| match self.output_grids.get(name) {
             Some(grid) => Ok(kernels::dequantize(&output, grid)?),
             None => Ok(output),
@@ -142,15 +179,20 @@ impl<'g> Pair<'g> {
         self.inputs.iter().zip(self.converted.entry.inputs).map(input).collect()
     }
 
-    fn check(&self, calls: &[Vec<Tensor>], min_sqnr: f64) -> Result<Vec<OutputCheck>> {
+    fn check(
+        &self,
+        calls: &[Vec<Tensor>],
+        min_sqnr: f64,
+        runtimes: [Option<&dyn Runtime>; 2],
+    ) -> Result<Vec<OutputCheck>> {
         let blank = |name: &Name| OutputCheck::new(&self.source.entry.function.name, name);
         let mut checks = self.outputs.iter().map(|&at| blank(&self.source.entry.outputs[at])).collect_vec();
         let (mut noises, mut worst) = (vec![Noise::default(); checks.len()], vec![(f64::INFINITY, 0); checks.len()]);
         let (mut source, mut converted) = (Interpreter::new(self.source.g), Interpreter::new(self.converted.g));
         for (call, inputs) in calls.iter().enumerate() {
-            let expected = self.source.call(&mut source, inputs, &mut |_, _| Ok(()));
+            let expected = self.source.call_on(runtimes[0], &mut source, inputs);
             let expected = expected.map_err(|error| error.context("in the source"))?;
-            let found = self.converted.call(&mut converted, &self.converted_inputs(inputs)?, &mut |_, _| Ok(()));
+            let found = self.converted.call_on(runtimes[1], &mut converted, &self.converted_inputs(inputs)?);
             for (at, found) in found.map_err(|error| error.context("in the converted file"))?.iter().enumerate() {
                 let expected = &expected[self.outputs[at]];
                 if checks[at].observe(expected, found)? {

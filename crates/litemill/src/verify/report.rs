@@ -15,6 +15,8 @@ pub struct Verification {
     pub calls: usize,
     /// Whether their inputs were random numbers.
     pub is_seeded: bool,
+    /// What ran the source, and what ran the converted file.
+    pub runtimes: [String; 2],
 }
 
 /// The error of one output, over all calls.
@@ -85,6 +87,9 @@ impl fmt::Display for Verification {
         let inputs = if self.is_seeded { "seeded random inputs" } else { "the given data" };
         let calls = if self.calls == 1 { "call" } else { "calls" };
         writeln!(f, "{} {calls} on {inputs}; each output needs {} dB", self.calls, self.min_sqnr)?;
-        write!(f, "Both models ran on litemill's kernels, not LiteRT's.")
+        match &self.runtimes {
+            [source, converted] if source == converted => write!(f, "Both models ran on {source}, not LiteRT's."),
+            [source, converted] => write!(f, "The source ran on {source}, and the converted file on {converted}."),
+        }
     }
 }
