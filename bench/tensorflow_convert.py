@@ -4,6 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -39,6 +40,8 @@ def main() -> None:
     began = time.perf_counter()
     if options.model.is_dir():
         converter = from_saved_model(str(options.model))
+    elif options.model.suffix in (".keras", ".h5"):
+        converter = tf.lite.TFLiteConverter.from_keras_model(keras.saving.load_model(options.model, compile=False))
     else:
         converter = from_frozen_graph(str(options.model), options.inputs.split(","), options.outputs.split(","))
     if options.quantize:
