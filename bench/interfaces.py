@@ -13,9 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from race import HERE, find_models, median_cost, print_row, run, times
-
 import litemill
+from race import HERE, find_models, median_cost, print_row, run, times
 
 KERAS_MODELS = """
 import sys, keras
@@ -68,7 +67,14 @@ def main() -> None:
             theirs = path.is_file() and run([sys.executable, HERE / "tensorflow_convert.py", path, output])
             cells = [f"{command.seconds * 1e3:,.1f} ms", f"{call * 1e3:,.1f} ms", f"{call / command.seconds:.2f}"]
             seconds = float(theirs[1].split()[-1]) if theirs else None
-            print_row([name, *cells, f"{seconds * 1e3:,.0f} ms" if seconds else "", times(seconds and seconds / command.seconds)])
+            print_row(
+                [
+                    name,
+                    *cells,
+                    f"{seconds * 1e3:,.0f} ms" if seconds else "",
+                    times(seconds and seconds / command.seconds),
+                ]
+            )
 
 
 if __name__ == "__main__":

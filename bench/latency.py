@@ -29,7 +29,9 @@ def prepare(file: Path, case: Path | None) -> Callable[[], object]:
     else:
         inputs = [np.ones(detail["shape"], detail["dtype"]) for detail in interpreter.get_input_details()]
     if call["signature"]:
-        return partial(interpreter.get_signature_runner(call["signature"]), **dict(zip(call["inputs"], inputs, strict=True)))
+        return partial(
+            interpreter.get_signature_runner(call["signature"]), **dict(zip(call["inputs"], inputs, strict=True))
+        )
 
     feeds = [(detail["index"], value) for detail, value in zip(interpreter.get_input_details(), inputs, strict=True)]
     for index, value in feeds:

@@ -153,11 +153,15 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=7, help="runs of litemill and cp to take the median of")
     parser.add_argument("--litemill", type=Path, default=HERE.parent / "target/release/litemill")
     options = parser.parse_args()
-    models = [model for folder in options.folders for model in find_models(folder) if re.search(options.only, model.name)]
+    models = [
+        model for folder in options.folders for model in find_models(folder) if re.search(options.only, model.name)
+    ]
     if not models:
         sys.exit("found no model")
 
-    print(f"{platform.machine()}, {os.cpu_count()} cores. Each pair is litemill / TensorFlow, then their inverse ratio.\n")
+    print(
+        f"{platform.machine()}, {os.cpu_count()} cores. Each pair is litemill / TensorFlow, then their inverse ratio.\n"
+    )
     print_row(["model", "`cp`", *(title for name in MEASURES for title in (name, "gain"))])
     print_row([":--", *["--:"] * (1 + 2 * len(MEASURES))])
     results = []

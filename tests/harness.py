@@ -85,7 +85,9 @@ class Converted:
         interpreter.invoke()
         # The binding can't fetch a tensor without elements.
         return [
-            np.empty(detail["shape"], detail["dtype"]) if 0 in detail["shape"] else interpreter.get_tensor(detail["index"])
+            np.empty(detail["shape"], detail["dtype"])
+            if 0 in detail["shape"]
+            else interpreter.get_tensor(detail["index"])
             for detail in interpreter.get_output_details()
         ]
 

@@ -51,16 +51,26 @@ AT_REST = {
     "RandomZoom": {"height_factor": 0.3},
     "RandomTranslation": {"height_factor": 0.3, "width_factor": 0.3},
     "RandomCrop": {"height": 4, "width": 3},
-    **{name: {"factor": 0.5} for name in ("RandomHue", "RandomSaturation", "RandomSharpness", "RandomColorDegeneration")},
+    **{
+        name: {"factor": 0.5}
+        for name in ("RandomHue", "RandomSaturation", "RandomSharpness", "RandomColorDegeneration")
+    },
     "RandomPosterization": {"factor": 2},
-    **dict.fromkeys(
-        (
+    **{
+        name: {}
+        for name in (
             *("ActivityRegularization", "Identity", "AugMix", "CutMix", "MixUp", "Mosaic"),
             *("RandAugment", "RandomColorJitter", "RandomElasticTransform", "RandomErasing", "RandomFlip"),
-            *("RandomGaussianBlur", "RandomGrayscale", "RandomInvert", "RandomPerspective", "RandomShear", "Solarization"),
-        ),
-        {},
-    ),
+            *(
+                "RandomGaussianBlur",
+                "RandomGrayscale",
+                "RandomInvert",
+                "RandomPerspective",
+                "RandomShear",
+                "Solarization",
+            ),
+        )
+    },
 }
 RECURRENT = [
     *(case(name, STEPS, units=3) for name in ("SimpleRNN", "GRU", "LSTM")),
@@ -96,13 +106,19 @@ PREPROCESSING = [
     case("Rescaling", integers(0, 256, 2, 3, dtype=np.uint8), scale=[0.1, 0.2, 0.3], offset=-1),
     case("Normalization", STEPS),
     case("Normalization", STEPS, axis=1, mean=list(range(6)), variance=[2.0] * 6, invert=True),
-    *(case("Resizing", RGB, height=5, width=11, interpolation=how) for how in ("bilinear", "nearest", "bicubic", "lanczos3")),
+    *(
+        case("Resizing", RGB, height=5, width=11, interpolation=how)
+        for how in ("bilinear", "nearest", "bicubic", "lanczos3")
+    ),
     case("Resizing", RGB, height=4, width=4, crop_to_aspect_ratio=True),
     case("Resizing", RGB, only="keras3", height=4, width=4, pad_to_aspect_ratio=True, fill_value=2, antialias=True),
     case("CenterCrop", RGB, height=3, width=5),
     case("CenterCrop", RGB, width=5, height=9),
     case("AutoContrast", RGB, value_range=(0, 1)),
-    *(case("CategoryEncoding", integers(0, 4, 2, 3), num_tokens=4, output_mode=mode) for mode in ("multi_hot", "count")),
+    *(
+        case("CategoryEncoding", integers(0, 4, 2, 3), num_tokens=4, output_mode=mode)
+        for mode in ("multi_hot", "count")
+    ),
     case("CategoryEncoding", integers(0, 4, 3, 1), output_mode="one_hot", num_tokens=4),
     case("Discretization", STEPS, bin_boundaries=[-1.0, 0.0, 0.5]),
     case("Discretization", floats(3, 2), bin_boundaries=[-1.0, 0.0, 0.5], output_mode="count"),
@@ -174,7 +190,9 @@ PARAMS = [param for params in CASES for param in params]
 def test_layer(version, name, inputs, masked, call, settings, tmp_path):
     library = VERSIONS[version]
     layers, sources = library.layers, [placeholder(library, x) for x in inputs]
-    layer = getattr(layers, name)(**{key: value(layers) if callable(value) else value for key, value in settings.items()})
+    layer = getattr(layers, name)(
+        **{key: value(layers) if callable(value) else value for key, value in settings.items()}
+    )
     given = [layers.Masking()(source) for source in sources] if masked else sources
     y = layer(*given, **call) if len(given) == 1 or "HeadAtt" in name or "QueryAtt" in name else layer(given, **call)
     outputs = keras.tree.flatten(y)

@@ -41,7 +41,11 @@ def test_nested_shared_and_frozen_layers(library, name, tmp_path):
     model = library.Model([second, first], outputs)
     randomise(model)
     converted = check_saved(model, [X, Y], tmp_path / name)
-    assert converted.interpreter.get_signature_list()["serving_default"]["outputs"] == ["output_0", "output_1", "output_2"]
+    assert converted.interpreter.get_signature_list()["serving_default"]["outputs"] == [
+        "output_0",
+        "output_1",
+        "output_2",
+    ]
     assert [detail["name"] for detail in converted.interpreter.get_input_details()] == ["second", "first"]
 
 
@@ -59,12 +63,39 @@ def keras_operations(x, y):
     steps = ops.cast(x * 3, "int32")
     return [
         *(2 - x, x / y, x**2, -abs(x), x @ ops.swapaxes(y, 1, 2), x[:, 1, None, ::-2], x[..., -1], (x > y) & (y < 1)),
-        *(steps // 2, steps % 3, steps / 2, steps + 0.5, ops.where(x > 0, 1, y), ops.clip(x, -0.5, 0.5), ops.round(x, 1)),
-        *(ops.mean(x, (1, 2), True), ops.sum(steps), ops.std(x, 1), ops.logsumexp(x, -1), ops.argmax(x, 1), ops.cumsum(x, 2)),
+        *(
+            steps // 2,
+            steps % 3,
+            steps / 2,
+            steps + 0.5,
+            ops.where(x > 0, 1, y),
+            ops.clip(x, -0.5, 0.5),
+            ops.round(x, 1),
+        ),
+        *(
+            ops.mean(x, (1, 2), True),
+            ops.sum(steps),
+            ops.std(x, 1),
+            ops.logsumexp(x, -1),
+            ops.argmax(x, 1),
+            ops.cumsum(x, 2),
+        ),
         *(ops.concatenate([x, y], -1), ops.stack([x, y], 1), *ops.split(x, [1, 4], 2), *ops.unstack(x, axis=1)),
-        *(ops.reshape(x, (-1, 3, 8)), ops.transpose(x, (0, 2, 1)), ops.expand_dims(x, -2), ops.tile(x, (2,)), ops.flip(x, 1)),
+        *(
+            ops.reshape(x, (-1, 3, 8)),
+            ops.transpose(x, (0, 2, 1)),
+            ops.expand_dims(x, -2),
+            ops.tile(x, (2,)),
+            ops.flip(x, 1),
+        ),
         *(ops.repeat(x, 2, 1), ops.pad(x, ((0, 0), (1, 2), (0, 1)), constant_values=3), ops.take(x, [-1, 0], 2)),
-        *(ops.one_hot(steps, 3), *ops.top_k(x, 2), ops.einsum("bij,bkj->bik", x, y), ops.normalize(x), ops.ones_like(x)),
+        *(
+            ops.one_hot(steps, 3),
+            *ops.top_k(x, 2),
+            ops.einsum("bij,bkj->bik", x, y),
+            ops.normalize(x),
+            ops.ones_like(x),
+        ),
         *(ops.gelu(x), ops.leaky_relu(x, 0.1), ops.log_softmax(x, 1), ops.hard_sigmoid(x), ops.sqrt(ops.exp(x))),
     ]
 
@@ -150,7 +181,9 @@ def test_code_is_refused_by_name_and_never_run(name, tmp_path):
             return x * 2
 
     marker = tmp_path / "ran"
-    code = keras.layers.Lambda(lambda x, path: open(path, "w").close() or x, arguments={"path": str(marker)}, name="code")  # noqa: SIM115
+    code = keras.layers.Lambda(
+        lambda x, path: open(path, "w").close() or x, arguments={"path": str(marker)}, name="code"
+    )
     keras.Sequential([keras.Input((6,)), code]).save(tmp_path / name)
     marker.unlink()
     error = refusal(tmp_path / name)

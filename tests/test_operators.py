@@ -103,13 +103,19 @@ def test_the_first_select_picks_rows_of_a_square():
 
 
 CHANNELS_FIRST = {
-    "conv": lambda x, at, layout: tf.nn.conv2d(x, floats(3, 2, 4, 8), at(1, 2, 1, 1), at([0, 0], [2, 0], [1, 3], [0, 0]), layout),
+    "conv": lambda x, at, layout: tf.nn.conv2d(
+        x, floats(3, 2, 4, 8), at(1, 2, 1, 1), at([0, 0], [2, 0], [1, 3], [0, 0]), layout
+    ),
     "depthwise": lambda x, at, layout: tf.nn.depthwise_conv2d(x, floats(3, 3, 4, 2), [1] * 4, "SAME", layout, [2, 1]),
-    "transposed": lambda x, at, layout: tf.nn.conv2d_transpose(x, floats(3, 3, 2, 4), at(1, 11, 8, 2), at(1, 2, 1, 1), "SAME", layout),
+    "transposed": lambda x, at, layout: tf.nn.conv2d_transpose(
+        x, floats(3, 3, 2, 4), at(1, 11, 8, 2), at(1, 2, 1, 1), "SAME", layout
+    ),
     "pool": lambda x, at, layout: tf.nn.avg_pool2d(x, at(1, 3, 2, 1), at(1, 2, 1, 1), "SAME", layout),
     "bias": lambda x, at, layout: tf.nn.bias_add(x, floats(4), layout),
     "depth_to_space": lambda x, at, layout: tf.nn.depth_to_space(x, 2, layout),
-    "batch_norm": lambda x, at, layout: tf.compat.v1.nn.fused_batch_norm(x, floats(4), floats(4, seed=1), data_format=layout)[0],
+    "batch_norm": lambda x, at, layout: tf.compat.v1.nn.fused_batch_norm(
+        x, floats(4), floats(4, seed=1), data_format=layout
+    )[0],
 }
 
 
@@ -126,7 +132,9 @@ def test_channels_first_equals_channels_last(name):
 def test_batch_norm_in_training_gives_its_running_moments():
     def normalise(x):
         moments = {"mean": floats(3, seed=2), "variance": floats(3, seed=3) ** 2}
-        return raw.FusedBatchNormV3(x=x, scale=floats(3), offset=floats(3, seed=1), exponential_avg_factor=0.3, **moments)[:3]
+        return raw.FusedBatchNormV3(
+            x=x, scale=floats(3), offset=floats(3, seed=1), exponential_avg_factor=0.3, **moments
+        )[:3]
 
     check(normalise, floats(2, 2, 2, 3), also=[[floats(1, 3, 1, 3)]])
 

@@ -9,14 +9,13 @@ import threading
 from pathlib import Path
 
 import keras
+import litemill
 import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
 from harness import ROOT, Converted, assert_close, convert, floats, frozen, trace
 from keras_harness import randomise
-
-import litemill
 
 EXAMPLE = ROOT / "examples/digits"
 IMAGES = np.abs(floats(24, 8, 8, 1)) / 2
@@ -80,7 +79,9 @@ def through_both(make, configure=plain):
 
 def interface(converted):
     """For each signature, the types and shapes of its inputs and outputs by name."""
-    runners = {key: converted.interpreter.get_signature_runner(key) for key in converted.interpreter.get_signature_list()}
+    runners = {
+        key: converted.interpreter.get_signature_runner(key) for key in converted.interpreter.get_signature_list()
+    }
     return {
         key: [
             {name: (detail["dtype"], detail["shape_signature"].tolist()) for name, detail in details.items()}
@@ -192,7 +193,10 @@ def frozen_graph(tmp_path):
 
 
 def test_a_frozen_graph_takes_the_first_version_s_arguments(frozen_graph):
-    made = [lite.TFLiteConverter.from_frozen_graph(frozen_graph, ["x0"], ["y0"], {"x0": [4, 3]}) for lite in (litemill, tf.compat.v1.lite)]
+    made = [
+        lite.TFLiteConverter.from_frozen_graph(frozen_graph, ["x0"], ["y0"], {"x0": [4, 3]})
+        for lite in (litemill, tf.compat.v1.lite)
+    ]
     ours, theirs = (Converted(converter.convert()) for converter in made)
     assert ours.interpreter.get_input_details()[0]["shape"].tolist() == [4, 3]
     assert_close(ours.run(floats(4, 3))[0], theirs.run(floats(4, 3))[0])
@@ -227,9 +231,14 @@ def test_the_error_carries_the_failed_operators():
 
 def test_the_options_are_the_command_s_own(tmp_path):
     assert set(litemill.Options.__annotations__) == set(litemill._native.OPTIONS)
-    summary = litemill.convert_to_file(EXAMPLE, tmp_path / "a", shapes={"image": (2, 8, 8, None)}, quantize="int8", calibration=IMAGES)
+    summary = litemill.convert_to_file(
+        EXAMPLE, tmp_path / "a", shapes={"image": (2, 8, 8, None)}, quantize="int8", calibration=IMAGES
+    )
     assert summary.signatures["serving_default"].inputs == [("image", "float32", [2, 8, 8, 1])]
-    assert (summary.size, summary.sqnr["serving_default", "probabilities"] > 20) == ((tmp_path / "a").stat().st_size, True)
+    assert (summary.size, summary.sqnr["serving_default", "probabilities"] > 20) == (
+        (tmp_path / "a").stat().st_size,
+        True,
+    )
     with pytest.raises(TypeError, match="quantise"):
         litemill.convert(EXAMPLE, quantise="int8")
     with pytest.raises(ValueError, match="int7"):
@@ -278,7 +287,9 @@ def in_fresh_process(code):
 
 
 def test_converting_a_path_imports_no_framework():
-    code = "import sys, litemill; litemill.convert(sys.argv[1]); print({'tensorflow', 'keras', 'jax'} & set(sys.modules))"
+    code = (
+        "import sys, litemill; litemill.convert(sys.argv[1]); print({'tensorflow', 'keras', 'jax'} & set(sys.modules))"
+    )
     assert in_fresh_process(code) == "set()\n"
 
 
@@ -296,14 +307,25 @@ def test_a_thousand_conversions_do_not_grow_the_process():
 
 def test_the_installed_commands(frozen_graph, tmp_path):
     def run(command, *arguments):
-        return subprocess.run([Path(sys.executable).with_name(command), *arguments], capture_output=True, text=True, cwd=tmp_path, check=False)
+        return subprocess.run(
+            [Path(sys.executable).with_name(command), *arguments],
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+            check=False,
+        )
 
     assert run("litemill", "convert", EXAMPLE).returncode == 0
     assert (tmp_path / "digits.tflite").read_bytes() == convert(EXAMPLE).content
-    assert [run("litemill", *arguments).returncode for arguments in (["convert", "missing"], ["convert"], ["--help"])] == [1, 2, 0]
+    assert [
+        run("litemill", *arguments).returncode for arguments in (["convert", "missing"], ["convert"], ["--help"])
+    ] == [1, 2, 0]
 
     flags = [f"--graph_def_file={frozen_graph}", "--output_file=b.tflite", "--input_arrays=x0", "--output_arrays=y0"]
     assert run("tflite_convert", *flags, "--input_shapes=4,3", "--enable_v1_converter").returncode == 0
-    assert Converted((tmp_path / "b.tflite").read_bytes()).interpreter.get_input_details()[0]["shape"].tolist() == [4, 3]
+    assert Converted((tmp_path / "b.tflite").read_bytes()).interpreter.get_input_details()[0]["shape"].tolist() == [
+        4,
+        3,
+    ]
     refused = run("tflite_convert", *flags, "--mean_values=128")
     assert (refused.returncode, "--calibration" in refused.stderr) == (2, True)

@@ -52,7 +52,9 @@ def convert(model: Any, *, example_args: Sequence[Any] | None = None, **options:
     return convert_with_summary(model, options, example_args)[0]
 
 
-def convert_with_summary(model: Any, options: Options, example_args: Sequence[Any] | None = None) -> tuple[bytes, Summary]:
+def convert_with_summary(
+    model: Any, options: Options, example_args: Sequence[Any] | None = None
+) -> tuple[bytes, Summary]:
     with prepared(model, options, example_args) as arguments:
         content, described = _native.convert(*arguments)
     return content, _summary(described)

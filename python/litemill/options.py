@@ -66,7 +66,9 @@ def calls(data: Any) -> Iterator[tuple[str | None, dict[str, Any] | list[Any]]]:
     if isinstance(data, Mapping) or hasattr(data, "__array__"):
         arrays = {name: np.asarray(array) for name, array in data.items()} if isinstance(data, Mapping) else {}
         if len({len(array) for array in arrays.values()}) > 1:
-            raise ValueError(f"the inputs have different numbers of samples: { {k: len(v) for k, v in arrays.items()} }")
+            raise ValueError(
+                f"the inputs have different numbers of samples: { {k: len(v) for k, v in arrays.items()} }"
+            )
         rows = zip(*arrays.values(), strict=True)
         data = [dict(zip(arrays, row, strict=True)) for row in rows] if arrays else list(np.asarray(data))
     for sample in data:
@@ -75,7 +77,10 @@ def calls(data: Any) -> Iterator[tuple[str | None, dict[str, Any] | list[Any]]]:
         if isinstance(inputs, Mapping):
             yield signature, {name: np.asarray(value) for name, value in inputs.items()}
         else:
-            yield signature, [np.asarray(value) for value in (inputs if isinstance(inputs, (list, tuple)) else [inputs])]
+            yield (
+                signature,
+                [np.asarray(value) for value in (inputs if isinstance(inputs, (list, tuple)) else [inputs])],
+            )
 
 
 def npy(array: Any) -> bytes:

@@ -20,7 +20,14 @@ _REFUSED = {
     **dict.fromkeys(("custom_opdefs", "experimental_select_user_tf_ops"), "use --allow_custom_ops alone"),
     **dict.fromkeys(("dump_graphviz_dir", "conversion_summary_dir"), "use `litemill convert --report FILE.html`"),
 }
-_TYPES = {"FLOAT": None, "FLOAT32": None, "INT8": "int8", "UINT8": "uint8", "QUANTIZED_UINT8": "uint8", "INT16": "int16"}
+_TYPES = {
+    "FLOAT": None,
+    "FLOAT32": None,
+    "INT8": "int8",
+    "UINT8": "uint8",
+    "QUANTIZED_UINT8": "uint8",
+    "INT16": "int16",
+}
 _OPS = {"TFLITE_BUILTINS", "SELECT_TF_OPS"}
 
 
@@ -64,7 +71,9 @@ def _options(flags: argparse.Namespace) -> Options:
         shapes = flags.input_shapes.split(":")
         if len(shapes) != len(flags.input_arrays):
             raise ValueError("--input_shapes needs one shape for each of --input_arrays")
-        options["shapes"] = {name: shape.split(",") for name, shape in zip(flags.input_arrays, shapes, strict=True) if shape}
+        options["shapes"] = {
+            name: shape.split(",") for name, shape in zip(flags.input_arrays, shapes, strict=True) if shape
+        }
     if flags.quantize_to_float16 and not flags.post_training_quantize:
         raise ValueError("--quantize_to_float16 needs --post_training_quantize")
     if flags.post_training_quantize:

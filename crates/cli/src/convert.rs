@@ -21,10 +21,11 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Convert {
-    /// A SavedModel (its folder, its saved_model.pb, a folder of versions, a .zip or a .tar.gz) or a frozen graph
+    /// A SavedModel (or an archive of one), a frozen graph, a Keras file, a StableHLO module or a .tflite file
     model: PathBuf,
 
-    /// The file to write; a .cc file gets a C++ array and its header [default: MODEL's name with the format's extension, in the current folder]
+    /// The file to write; a .cc file gets a C++ array and its header
+    /// [default: MODEL's name with the format's extension, in the current folder]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 

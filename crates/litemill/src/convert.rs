@@ -15,7 +15,7 @@ use crate::{Options, Summary, target};
 
 /// Converts `model`, and gives the bytes of the file: a `.tflite` one, unless [`Options::to`] says otherwise.
 ///
-/// `model` is a SavedModel or a frozen graph, in any of the forms that `litemill convert` takes.
+/// `model` is in any of the formats that `litemill convert` takes.
 ///
 /// # Errors
 /// If the model can't be read, or can't be converted faithfully.

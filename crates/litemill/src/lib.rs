@@ -1,4 +1,4 @@
-//! Converts TensorFlow models to `.tflite` files for the stock LiteRT runtime, without TensorFlow.
+//! Converts TensorFlow, Keras and JAX models to `.tflite` files for the stock LiteRT runtime, without TensorFlow.
 //!
 //! [`convert_to_file`] does what `litemill convert` does, and [`convert`] gives the file's bytes instead:
 //!

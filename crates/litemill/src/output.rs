@@ -11,7 +11,8 @@ use crate::Options;
 use crate::c_array::BANNER;
 use crate::formats::{Plan, Progress};
 
-pub(crate) const MODEL_EXTENSIONS: [&str; 6] = [".tflite", ".pb", ".pbtxt", ".zip", ".tar.gz", ".tgz"];
+pub(crate) const MODEL_EXTENSIONS: [&str; 11] =
+    [".tflite", ".keras", ".h5", ".hdf5", ".mlir", ".mlirbc", ".pb", ".pbtxt", ".zip", ".tar.gz", ".tgz"];
 
 /// The file that `model` converts to unless one is named: its name with the format's extension, in the current folder.
 pub fn default_output(model: &Path, options: &Options) -> PathBuf {

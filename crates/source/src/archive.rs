@@ -58,11 +58,8 @@ impl Unpacker<'_> {
         let mut archive = tar::Archive::new(content.take(self.bytes_left));
         let unpacked = archive.entries()?.try_for_each(|member| {
             let member = member?;
-            if member.header().entry_type().is_file() {
-                self.write(&member.path()?.into_owned(), member)
-            } else {
-                Ok(())
-            }
+            let name = member.path()?.into_owned();
+            if member.header().entry_type().is_file() { self.write(&name, member) } else { Ok(()) }
         });
         let mut rest = archive.into_inner();
         // The checksum of a gzip stream is checked only at its end.

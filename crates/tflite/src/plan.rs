@@ -87,6 +87,9 @@ impl<'g> Plan<'g> {
 
     /// Writes into the empty `file`. `progress` hears how many bytes are done, and of how many.
     pub fn write_to_file(&self, file: &File, progress: impl Fn(u64, u64) + Sync) -> Result<()> {
+        // With its blocks set aside at once, a file takes writes faster. If that fails, so will they, or it is no loss.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, self.size());
         self.write(file, &progress)
     }
 
