@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -22,7 +23,7 @@ SECONDS, LEAST_ROUNDS = 2.0, 15
 def prepare(file: Path, case: Path | None) -> Callable[[], object]:
     """A call of the file on the case's first inputs, or else on ones."""
     interpreter = Interpreter(model_path=str(file), num_threads=1)
-    call = json.loads((case / "case.json").read_text())["calls"][0] if case else {"signature": None}
+    call: dict[str, Any] = json.loads((case / "case.json").read_text())["calls"][0] if case else {"signature": None}
     if case:
         arrays = np.load(case / "io.npz")
         inputs = [arrays[f"0.in.{at}"] for at in range(len(call["inputs"]))]

@@ -113,11 +113,12 @@ def race(model: Model, litemill: Path, runs: int, scratch: Path) -> Result:
     their_cost = converted and Cost(float(converted[1].split()[-1]), converted[0].peak_bytes)
 
     files = [file for file, cost in ((ours, our_cost), (theirs, their_cost)) if cost]
-    timed = run([sys.executable, HERE / "latency.py", *files, *(["--case", model.case] if model.case else [])])
+    case = [f"--case={model.case}"] if model.case else []
+    timed = run([sys.executable, HERE / "latency.py", *files, *case])
     latencies = dict(zip(files, json.loads(timed[1]), strict=True)) if timed else {}
 
     def entrant(cost: Cost | None, file: Path) -> Entrant | None:
-        return cost and Entrant(cost, file.stat().st_size, latencies.get(file))
+        return Entrant(cost, file.stat().st_size, latencies.get(file)) if cost else None
 
     return Result(model.name, copy, entrant(our_cost, ours), entrant(their_cost, theirs))
 

@@ -154,7 +154,7 @@ class TFLiteConverter(Strict):
             raise ValueError(f"`supported_types` can't hold {', '.join(sorted(unknown))}")
         has_float_ops = bool(ops & {OpsSet.TFLITE_BUILTINS, OpsSet.SELECT_TF_OPS, OpsSet.EXPERIMENTAL_STABLEHLO_OPS})
         asks_for_integers = bool(ops & {OpsSet.TFLITE_BUILTINS_INT8, _INT16X8}) or types == {"int8"}
-        dataset = getattr(self.representative_dataset, "input_gen", self.representative_dataset)
+        dataset: Any = getattr(self.representative_dataset, "input_gen", self.representative_dataset)
 
         options: Options = {}
         if not (optimizations or self.post_training_quantize):
