@@ -232,9 +232,9 @@ def test_the_error_carries_the_failed_operators():
 def test_the_options_are_the_command_s_own(tmp_path):
     assert set(litemill.Options.__annotations__) == set(litemill._native.OPTIONS)
     summary = litemill.convert_to_file(
-        EXAMPLE, tmp_path / "a", shapes={"image": (2, 8, 8, None)}, quantize="int8", calibration=IMAGES
+        EXAMPLE, tmp_path / "a", shapes={"image": (1, 8, 8, None)}, quantize="int8", calibration=IMAGES
     )
-    assert summary.signatures["serving_default"].inputs == [("image", "float32", [2, 8, 8, 1])]
+    assert summary.signatures["serving_default"].inputs == [("image", "float32", [1, 8, 8, 1])]
     assert (summary.size, summary.sqnr["serving_default", "probabilities"] > 20) == (
         (tmp_path / "a").stat().st_size,
         True,
