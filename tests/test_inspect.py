@@ -192,7 +192,7 @@ def test_the_report_of_a_quantized_model(report, model, int8, tmp_path):
     page.locator("#size table button").first.click()
     expect(page.locator("#details")).to_contain_text("2.56 k multiply-adds")
     page.locator(".node", has_text="DEPTHWISE_CONV_2D").click()
-    expect(page.locator("#details")).to_contain_text("stride_w: 2")
+    expect(page.locator("#details")).to_contain_text("padding: SAME stride_w: 2")
 
 
 def test_the_report_of_a_model_that_does_not_convert(report, tmp_path):

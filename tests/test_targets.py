@@ -121,6 +121,10 @@ def test_what_micro_lacks_is_refused(function, arguments, words):
     assert words in refused(function, ROW, arguments=(*MICRO, *arguments))
 
 
+def test_micro_has_no_strings():
+    assert "no strings" in refused(lambda x: tf.constant("text"), ROW, arguments=MICRO)
+
+
 def test_micro_runs_one_signature(tmp_path):
     function = trace(tf.tanh, [ROW])
     tf.saved_model.save(tf.Module(), tmp_path, {"a": function, "b": function})

@@ -1,10 +1,11 @@
 //! How much memory the tensors that are computed take at once.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use litemill_tflite::lifetimes;
 use litemill_tflite::schema::SubGraph;
-use litemill_tflite::view::Tables;
+use litemill_tflite::view::{Tables, present};
 
 /// For each subgraph and each of its operators, the bytes that are live while it runs, with those of its callees.
 pub(crate) fn live_bytes(tables: &Tables) -> Vec<Vec<u64>> {
@@ -21,7 +22,10 @@ pub(crate) fn live_bytes(tables: &Tables) -> Vec<Vec<u64>> {
 }
 
 fn own_live_bytes(tables: &Tables, subgraph: &SubGraph) -> Vec<u64> {
-    let lifetimes: Vec<_> = lifetimes::lifetimes(tables, subgraph).map(|(_, lifetime)| lifetime).collect();
+    let unpacking = tables.calls(subgraph).filter(|call| call.unpacks_weights());
+    let weights: HashSet<_> = unpacking.flat_map(|call| present(&call.operator.outputs)).collect();
+    let activations = lifetimes::lifetimes(tables, subgraph).filter(|(tensor, _)| !weights.contains(tensor));
+    let lifetimes: Vec<_> = activations.map(|(_, lifetime)| lifetime).collect();
     let mut live = lifetimes::live_bytes(&lifetimes);
     live.resize(subgraph.operators.len(), 0);
     live

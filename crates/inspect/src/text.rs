@@ -36,10 +36,12 @@ impl Display for Inspection {
                 _ => "With these kept as Flex or custom operators",
             };
             page.totals(title, file);
-            page.operators(file);
-            page.ranking("Largest layers", file, |layer| layer.constant_bytes, bytes);
-            page.ranking("Most multiply-adds", file, Layer::default_multiply_adds, amount);
-            page.precisions(file);
+            if !file.operators.is_empty() {
+                page.operators(file);
+                page.ranking("Largest layers", file, |layer| layer.constant_bytes, bytes);
+                page.ranking("Most multiply-adds", file, Layer::default_multiply_adds, amount);
+                page.precisions(file);
+            }
         }
         if let Some(fit) = &self.fit {
             page.heading(format!("Target: {}", fit.target));

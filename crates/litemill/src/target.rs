@@ -4,6 +4,7 @@ use itertools::Itertools;
 use litemill_inspect::{Fit, Miss};
 use litemill_ir::ops::Lstm;
 use litemill_ir::{Builder, Error, Graph, Origin, Result, Role, Shape, Type, ensure};
+use litemill_tflite::schema::{Model, Tensor, TensorType};
 
 use crate::formats::Plan;
 use crate::manager::PassManager;
@@ -75,12 +76,19 @@ pub(crate) fn checked_fit(plan: &dyn Plan, options: &Options) -> Result<Option<F
     let tables = plan.tables().ok_or_else(|| Error::new("`--target` is only for .tflite files"))?;
     let fit = Fit::new(&tables, target);
     if target == Target::Micro {
-        check_micro(&fit, tables.model.signature_defs.len(), options)?;
+        check_micro(&fit, tables.model, options)?;
     }
     Ok(Some(fit))
 }
 
-fn check_micro(fit: &Fit, signature_count: usize, options: &Options) -> Result<()> {
+fn check_micro(fit: &Fit, model: &Model, options: &Options) -> Result<()> {
+    let signature_count = model.signature_defs.len();
+    // An input that nothing reads, or a constant output, belongs to no operator.
+    let is_string = |tensor: &&Tensor| tensor.r#type == TensorType::STRING;
+    if let Some(tensor) = model.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors).find(is_string) {
+        let error = Error::new(format!("TFLite Micro has no strings, and `{}` is one", tensor.name));
+        return Err(error.help("leave that part out with `--inputs` or `--outputs`"));
+    }
     let one_signature = || {
         ensure!(signature_count == 1, "TFLite Micro runs one signature, and the model has {signature_count}");
         Ok(())

@@ -21,9 +21,6 @@ pub fn lifetimes(tables: &Tables, subgraph: &SubGraph) -> impl Iterator<Item = (
         present(&operator.inputs).chain(present(&operator.outputs)).for_each(|tensor| touch(tensor, at));
     }
     present(&subgraph.outputs).for_each(|tensor| touch(tensor, end));
-    for call in tables.calls(subgraph).filter(|call| call.unpacks_weights()) {
-        present(&call.operator.outputs).for_each(|tensor| spans[tensor] = None);
-    }
     subgraph.tensors.iter().zip(spans).enumerate().filter_map(move |(number, (tensor, span))| {
         let (first, last) = if tensor.is_variable { (0, end) } else { span? };
         (tables.stored_bytes(tensor) == 0).then(|| (number, Lifetime { bytes: tensor.bytes(), first, last }))

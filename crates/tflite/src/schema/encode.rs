@@ -140,8 +140,14 @@ impl super::Model {
 macro_rules! enumerations {
     ($($(#[$meta:meta])* $name:ident: $scalar:ty { $($member:ident = $number:literal),* $(,)? })*) => {$(
         $(#[$meta])*
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub struct $name(pub $scalar);
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
 
         impl $name {
             $(pub const $member: Self = Self($number);)*
