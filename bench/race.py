@@ -147,6 +147,21 @@ def print_row(cells: Sequence[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def race_all(models: Sequence[Model], litemill: Path, runs: int) -> None:
+    print(
+        f"{platform.machine()}, {os.cpu_count()} cores. Each pair is litemill / TensorFlow, then their inverse ratio.\n"
+    )
+    print_row(["model", "`cp`", *(title for name in MEASURES for title in (name, "gain"))])
+    print_row([":--", *["--:"] * (1 + 2 * len(MEASURES))])
+    results = []
+    for model in models:
+        with tempfile.TemporaryDirectory() as scratch:
+            results.append(race(model, litemill, runs, Path(scratch)))
+        print_row(row(results[-1]))
+    print_row(summary_row(results, "geometric mean", statistics.geometric_mean))
+    print_row(summary_row(results, "worst", min))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
@@ -159,19 +174,7 @@ def main() -> None:
     ]
     if not models:
         sys.exit("found no model")
-
-    print(
-        f"{platform.machine()}, {os.cpu_count()} cores. Each pair is litemill / TensorFlow, then their inverse ratio.\n"
-    )
-    print_row(["model", "`cp`", *(title for name in MEASURES for title in (name, "gain"))])
-    print_row([":--", *["--:"] * (1 + 2 * len(MEASURES))])
-    results = []
-    for model in models:
-        with tempfile.TemporaryDirectory() as scratch:
-            results.append(race(model, options.litemill, options.runs, Path(scratch)))
-        print_row(row(results[-1]))
-    print_row(summary_row(results, "geometric mean", statistics.geometric_mean))
-    print_row(summary_row(results, "worst", min))
+    race_all(models, options.litemill, options.runs)
 
 
 if __name__ == "__main__":

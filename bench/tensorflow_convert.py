@@ -24,6 +24,14 @@ def quantize(converter: tf.lite.TFLiteConverter, mode: str, calibration: Path | 
         )
 
 
+def export_stablehlo(model: Path, output: Path) -> float:
+    from tensorflow.compiler.mlir.tensorflow_to_stablehlo.python import pywrap_tensorflow_to_stablehlo as exporter
+
+    began = time.perf_counter()
+    output.write_bytes(exporter.savedmodel_to_stablehlo(input_path=str(model)))
+    return time.perf_counter() - began
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
@@ -32,7 +40,11 @@ def main() -> None:
     parser.add_argument("--outputs", default="")
     parser.add_argument("--quantize", choices=["float16", "dynamic", "int8", "int16x8"])
     parser.add_argument("--calibration", type=Path)
+    parser.add_argument("--to", choices=["tflite", "stablehlo"], default="tflite")
     options = parser.parse_args()
+    if options.to == "stablehlo":
+        print(export_stablehlo(options.model, options.output))
+        return
     # Touching them loads the modules that TensorFlow imports lazily, which should not be timed either.
     from_saved_model = tf.lite.TFLiteConverter.from_saved_model
     from_frozen_graph = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph

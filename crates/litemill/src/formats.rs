@@ -1,9 +1,12 @@
 //! The formats that a conversion writes. Each picks its passes, its file's extension and its writer.
 
 use std::fs::File;
+use std::io::BufWriter;
 use std::path::Path;
 
-use litemill_ir::{Graph, Result};
+use litemill_ir::{Graph, Result, ensure};
+use litemill_mlir::stablehlo::Version;
+use litemill_mlir::write::{Encoding, Module};
 use litemill_tflite::view::Tables;
 
 use crate::manager::PassManager;
@@ -16,6 +19,8 @@ pub enum Format {
     /// A .tflite file for LiteRT
     #[default]
     Tflite,
+    /// StableHLO: text, or a portable artifact if the file ends in .mlirbc or `--stablehlo-version` is given
+    Stablehlo,
 }
 
 /// Hears how many bytes have been written, and of how many.
@@ -43,7 +48,21 @@ impl Options {
     pub(crate) fn extension(&self) -> &'static str {
         match self.to {
             Format::Tflite => ".tflite",
+            Format::Stablehlo if self.stablehlo_version.is_some() => ".mlirbc",
+            Format::Stablehlo => ".mlir",
         }
+    }
+
+    /// The version of StableHLO that artifacts are written for. Since 1.0, each is read for five years.
+    pub(crate) fn artifact_version(&self) -> Version {
+        self.stablehlo_version.unwrap_or(Version(1, 0))
+    }
+
+    fn stablehlo_encoding(&self, output: Option<&Path>) -> Result<Encoding> {
+        let is_named = |extension| output.is_some_and(|path| path.extension().is_some_and(|it| it == extension));
+        let has_version = self.stablehlo_version.is_some();
+        ensure!(!(has_version && is_named("mlir")), "text has no `--stablehlo-version`: name a .mlirbc file instead");
+        Ok(if has_version || is_named("mlirbc") { Encoding::Artifact(self.artifact_version()) } else { Encoding::Text })
     }
 }
 
@@ -52,14 +71,16 @@ impl Format {
     pub(crate) fn compile(self, graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
         match self {
             Self::Tflite => pipeline::compile(graph, manager),
+            Self::Stablehlo => pipeline::compile_for_stablehlo(graph, manager),
         }
     }
 }
 
 /// Lays out the file for a compiled graph. The name of the `output`, if it has one, may pick among a format's encodings.
-pub(crate) fn export<'g>(graph: &'g Graph, options: &Options, _output: Option<&Path>) -> Result<Box<dyn Plan + 'g>> {
+pub(crate) fn export<'g>(graph: &'g Graph, options: &Options, output: Option<&Path>) -> Result<Box<dyn Plan + 'g>> {
     Ok(match options.to {
         Format::Tflite => Box::new(litemill_tflite::export_for(graph, options.target.unwrap_or_default())?),
+        Format::Stablehlo => Box::new(Module::new(graph, options.stablehlo_encoding(output)?)?),
     })
 }
 
@@ -79,5 +100,20 @@ impl Plan for litemill_tflite::Plan<'_> {
 
     fn tables(&self) -> Option<Tables<'_>> {
         Some(self.tables())
+    }
+}
+
+impl Plan for Module<'_> {
+    fn write_to_file(&self, file: &File, progress: Progress) -> Result<()> {
+        self.write(BufWriter::with_capacity(64 << 10, file), progress)
+    }
+
+    fn to_vec(&self) -> Result<Vec<u8>> {
+        self.to_vec()
+    }
+
+    fn summary(&self, graph: &Graph) -> Summary {
+        let version = self.version().map(|version| version.to_string());
+        Summary::new(graph, self.operator_counts(), self.size(), version.unwrap_or_default())
     }
 }

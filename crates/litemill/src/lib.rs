@@ -37,6 +37,7 @@ pub use formats::Format;
 pub use inspect::inspect;
 pub use litemill_inspect::{self as inspection, Inspection};
 pub use litemill_ir::{DType, Diagnostic, Error, Origin, Result, Tensor, printable};
+pub use litemill_mlir::stablehlo::Version as StablehloVersion;
 pub use litemill_quantize::{Calibration, IoType, LayerError, OutputError, Pattern, Precision, Report, Sample};
 pub use litemill_tflite::target::Target;
 pub use manager::Event;

@@ -5,11 +5,13 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use litemill_ir::{Error, Graph, Result};
+use litemill_mlir::write::{Encoding, Module};
 use litemill_mlir::{PrintOptions, Source};
 
 use crate::Options;
 use crate::manager::{Event, PassManager};
 use crate::output::{MODEL_EXTENSIONS, Output, Written};
+use crate::registry::EXPORT_STABLEHLO;
 
 /// The passes to run, and how to read and print around them.
 #[derive(Debug, Clone, Default)]
@@ -42,7 +44,7 @@ impl Opt {
     /// Reads `input`, runs the passes, and gives the text. `input` is a model, MLIR text, or `-` for standard input.
     pub fn run(&self, input: &Path, observer: &(dyn Fn(Event) + Sync)) -> Result<String> {
         let manager = PassManager::new(&self.options, observer)?;
-        let finish = |mut graph: Graph| self.transform(&mut graph, observer).map(|()| self.print(&graph));
+        let finish = |mut graph: Graph| self.transform(&mut graph, observer).and_then(|()| self.text(&graph));
         let Some(text) = read_text(input)? else {
             let step = manager.start("read");
             let model = crate::read::read(input, &self.options)?;
@@ -90,6 +92,15 @@ impl Opt {
     pub fn evaluable(&self, graph: &Graph) -> Result<Graph> {
         let mut lowered = graph.clone();
         crate::tfl::lower(&mut lowered, &mut PassManager::new(&self.options, &|_| {})?).map(|()| lowered)
+    }
+
+    /// An exported graph is written as other programs read it, unless one of our own ways to print is asked for.
+    fn text(&self, graph: &Graph) -> Result<String> {
+        let is_exported = self.passes.0.last().is_some_and(|(name, _)| name == EXPORT_STABLEHLO);
+        if !is_exported || self.print_locations || self.elide_constants {
+            return Ok(self.print(graph));
+        }
+        Ok(String::from_utf8_lossy(&Module::new(graph, Encoding::Text)?.to_vec()?).into())
     }
 
     pub fn print(&self, graph: &Graph) -> String {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use litemill_ir::{Error, Result, bail};
+use litemill_ir::{Error, Result, bail, ensure};
+use litemill_mlir::stablehlo::Version;
 
 use crate::Format;
 use crate::QuantizeOptions;
@@ -17,6 +18,10 @@ pub struct Options {
     /// The format to write
     #[cfg_attr(feature = "clap", arg(long, value_name = "FORMAT", value_enum, default_value_t))]
     pub to: Format,
+
+    /// The oldest StableHLO that must read the portable artifact [default: 1.0.0]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "VERSION", value_parser = stablehlo_version))]
+    pub stablehlo_version: Option<Version>,
 
     /// The tensors to feed, as `node` or `node:1`, in this order [default: the signature's inputs, or the placeholders]
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = trimmed))]
@@ -89,6 +94,9 @@ impl Options {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
+        let known = Version::OLDEST..=Version::NEWEST;
+        let is_known = self.stablehlo_version.is_none_or(|version| known.contains(&version));
+        ensure!(is_known, "litemill writes the versions {} to {} of StableHLO", known.start(), known.end());
         self.disabled_rules.iter().try_for_each(|name| known_rule(name).map(drop))
     }
 
@@ -99,8 +107,13 @@ impl Options {
 
 #[cfg(feature = "clap")]
 fn trimmed(name: &str) -> Result<String> {
-    litemill_ir::ensure!(!name.trim().is_empty(), "a name is empty");
+    ensure!(!name.trim().is_empty(), "a name is empty");
     Ok(name.trim().into())
+}
+
+#[cfg(feature = "clap")]
+fn stablehlo_version(text: &str) -> Result<Version> {
+    Version::parse(text.trim()).ok_or_else(|| Error::new("a version is written as 1.15.0"))
 }
 
 fn known_rule(name: &str) -> Result<String> {

@@ -4,6 +4,7 @@ use litemill_ir::{Graph, OpKind, Result};
 
 use crate::Target;
 use crate::manager::PassManager;
+use crate::registry::EXPORT_STABLEHLO;
 use crate::target::fuse_lstm;
 
 /// Takes a graph as it was read to one that can be exported.
@@ -20,6 +21,18 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
     }
     manager.run(graph, if has_limits { &["legalise", "suit-target"] } else { &["legalise"] })?;
     manager.run(graph, &["clean-up", "cse", "quantize-graph"])
+}
+
+/// Takes a graph as it was read to StableHLO's operators.
+pub(crate) fn compile_for_stablehlo(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    lower(graph, manager)?;
+    // XLA takes no quantized types, so fake quantization stays arithmetic unless they are asked for.
+    let [before, after]: [&[&str]; 2] =
+        if manager.quantization.is_some() { [&["trained-ranges"], &["quantize-graph"]] } else { [&[], &[]] };
+    manager.run(graph, before)?;
+    optimise(graph, manager)?;
+    manager.run(graph, after)?;
+    manager.run(graph, &[EXPORT_STABLEHLO])
 }
 
 fn runs_in_float_on_cpu(graph: &Graph, manager: &PassManager) -> bool {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use litemill_ir::{Error, Graph, Result, ensure};
 use litemill_quantize::{Calibration, IoType, LayerRule, Pattern, Precision, Recipe, Settings, Target, trained};
 
+use crate::Format;
 use crate::manager::{Event, PassManager};
 
 const LITERT: Target = Target {
@@ -19,6 +20,9 @@ const MICRO: Target = Target {
     has_hybrid_kernel: |_, _, _| false,
     widens_weights: false,
 };
+
+const STABLEHLO: Target =
+    Target { integer_kernel: litemill_stablehlo::integer_kernel, has_hybrid_kernel: |_, _, _| false, widens_weights: true };
 
 /// How to quantize a model. The default leaves it as it is.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -122,7 +126,11 @@ impl QuantizeOptions {
 
 /// Completes what training quantized, and then does what the options ask.
 pub(crate) fn quantize(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    let target = if manager.options.target == Some(crate::Target::Micro) { MICRO } else { LITERT };
+    let target = match (manager.options.to, manager.options.target) {
+        (Format::Stablehlo, _) => STABLEHLO,
+        (_, Some(crate::Target::Micro)) => MICRO,
+        _ => LITERT,
+    };
     trained::complete(graph, target)?;
     let Some(settings) = &manager.quantization else { return Ok(()) };
     let narrows_only_weights = |it: &Precision| it.activations().is_none() && *it != Precision::Float32;

@@ -48,6 +48,9 @@ pub(crate) const fn required(
     Pass { name, summary, options, work: Work::Required(run) }
 }
 
+/// The pass after which a graph prints as StableHLO.
+pub(crate) const EXPORT_STABLEHLO: &str = "export-stablehlo";
+
 /// All passes.
 pub static PASSES: LazyLock<Vec<Pass>> = LazyLock::new(|| FAMILIES.iter().flat_map(|(_, it)| *it).copied().collect());
 
@@ -126,6 +129,12 @@ const CONVERSION_PASSES: &[Pass] = &[
         &[],
         crate::quantize::quantize,
     ),
+    required(EXPORT_STABLEHLO, "Turns core operators into stablehlo ones", &["demote-float64"], |graph, manager| {
+        litemill_stablehlo::export(graph, manager.options.demote_float64)
+    }),
+    required("serialise-xla", "Makes one XlaCallModule of each signature", &["demote-float64"], |graph, manager| {
+        litemill_stablehlo::serialise_modules(graph, manager.options.artifact_version(), manager.options.demote_float64)
+    }),
     required(
         "optimise",
         "Runs all that `convert` does between lowering and legalising",

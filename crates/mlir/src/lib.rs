@@ -12,6 +12,7 @@ mod print;
 mod source;
 mod spelling;
 mod syntax;
+pub mod write;
 
 use litemill_ir::tensor::Bytes;
 use litemill_ir::{Attr, AttrValue, Error, Graph, Name, Result};

@@ -8,6 +8,7 @@ pub mod cleanup;
 mod constants;
 pub mod control;
 mod cse;
+pub mod decompose;
 pub mod fuse;
 mod inline;
 pub mod lists;

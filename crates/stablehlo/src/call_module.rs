@@ -7,7 +7,7 @@ use litemill_ir::{Attr, Attrs, Builder, Error, Graph, Name, Node, Result, Role, 
 
 use crate::lower::{Lowerer, token};
 
-const OPERATOR: &str = "tf.XlaCallModule";
+pub(crate) const OPERATOR: &str = "tf.XlaCallModule";
 /// The attribute that names a deserialised module's `main`.
 const ENTRY: &str = "_entry_function";
 /// The newest calling convention that is known.

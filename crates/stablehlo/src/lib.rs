@@ -1,9 +1,11 @@
-//! Reads StableHLO modules, and lowers their operators to the core ones.
+//! Reads StableHLO modules, and turns their operators into the core ones and back.
 //!
 //! [`read`] takes text, bytecode or a VHLO artifact, and gives one `Foreign` operator named `stablehlo.*` or `chlo.*`
-//! for each operation, in the form that [`litemill_mlir::stablehlo`] describes. [`lower`] replaces those.
+//! for each operation, in the form that [`litemill_mlir::stablehlo`] describes. [`lower`] replaces those, and
+//! [`export()`] makes them of core ones.
 
 mod call_module;
+mod export;
 mod lower;
 mod signature;
 
@@ -11,6 +13,7 @@ use litemill_ir::{Graph, Result};
 use litemill_source::{Selection, Source};
 
 pub use call_module::{CallBack, deserialise_modules, lower_module_call};
+pub use export::{export, integer_kernel, serialise_modules};
 pub use lower::lower;
 
 /// Reads the module that `source` holds. Each public function that `selection` takes is a signature.

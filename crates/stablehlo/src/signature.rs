@@ -10,6 +10,8 @@ use litemill_mlir::ARGUMENT_NAMES;
 use litemill_mlir::stablehlo::Quantized;
 use litemill_source::{Selection, positions};
 
+use crate::export::NAME;
+
 /// The signature that a module's only public function becomes, if that is `main`.
 const DEFAULT_KEY: &str = "serving_default";
 
@@ -47,7 +49,9 @@ fn entry(graph: &mut Graph, function: &Function, selection: &Selection, known: &
         annotation(function, "arg_attrs", 0, "jax.global_constant").as_deref() == Some("_platform_index");
     let first = usize::from(has_platform).min(parameters.len());
     let inputs = improved(&inputs[first..], "arg", |at| argument_name(graph, function, first + at));
-    let outputs = improved(outputs, "output_", |at| annotation(function, "res_attrs", at, "jax.result_info"));
+    let outputs = improved(outputs, "output_", |at| {
+        ["jax.result_info", NAME].iter().find_map(|key| annotation(function, "res_attrs", at, key))
+    });
     known.extend(inputs.iter().cloned());
 
     let (taken, given) =
@@ -101,7 +105,8 @@ fn argument_name(graph: &Graph, function: &Function, at: usize) -> Option<Name> 
             own(graph.function(callee).ok()?, usage.slot as usize)
         })
     };
-    annotation(function, "arg_attrs", at, "jax.arg_info").or_else(|| own(function, at)).or_else(wrapped)
+    let annotated = ["jax.arg_info", NAME].iter().find_map(|key| annotation(function, "arg_attrs", at, key));
+    annotated.or_else(|| own(function, at)).or_else(wrapped)
 }
 
 /// `names`, with those that only number a value after `stem` replaced by `better` ones, unless two would then be equal.

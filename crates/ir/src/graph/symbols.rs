@@ -112,6 +112,14 @@ impl Graph {
         self.symbols.functions = kept;
     }
 
+    /// Replaces the functions with others, which may keep their bodies. The other bodies are erased.
+    pub fn set_functions(&mut self, functions: Vec<Function>) -> Result<()> {
+        self.retain_functions(|old| functions.iter().any(|new| new.body == old.body));
+        self.symbols.functions.clear();
+        self.symbols.positions.clear();
+        functions.into_iter().try_for_each(|function| self.add_function(function))
+    }
+
     pub fn variables(&self) -> &BTreeMap<Name, Variable> {
         &self.symbols.variables
     }

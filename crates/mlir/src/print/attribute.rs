@@ -43,12 +43,12 @@ pub(super) fn quoted(bytes: &[u8]) -> String {
     text + "\""
 }
 
-pub(super) fn word_or_quoted(name: &str) -> String {
+pub(crate) fn word_or_quoted(name: &str) -> String {
     if is_word(name) { name.into() } else { quoted(name.as_bytes()) }
 }
 
 impl PrintOptions {
-    pub(super) fn dictionary(self, attributes: &Attrs) -> String {
+    pub(crate) fn dictionary(self, attributes: &Attrs) -> String {
         let mut entries = attributes.iter().map(|(name, attr)| match &**name {
             unit if UNITS.contains(&unit) && *attr == Attr::Bool(true) => unit.into(),
             _ => format!("{} = {}", word_or_quoted(name), self.attribute(attr)),
@@ -56,7 +56,7 @@ impl PrintOptions {
         format!("{{{}}}", entries.join(", "))
     }
 
-    fn attribute(self, attr: &Attr) -> String {
+    pub(crate) fn attribute(self, attr: &Attr) -> String {
         match attr {
             Attr::Bool(value) => value.to_string(),
             Attr::Int(value) => value.to_string(),
@@ -72,7 +72,7 @@ impl PrintOptions {
         }
     }
 
-    pub(super) fn dense(self, tensor: &Tensor) -> String {
+    pub(crate) fn dense(self, tensor: &Tensor) -> String {
         let (ty, dtype, bytes) = (type_name(&Type::of(tensor)), tensor.dtype(), tensor.bytes());
         let is_large = tensor.len() > MAX_LISTED_ELEMENTS;
         let element = |index: usize| match tensor.strings() {

@@ -1,11 +1,12 @@
 //! Convolutions, transposed convolutions and matrix products.
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace};
-use litemill_ir::{Builder, Expr, Graph, Result, Value, Values, exprs, require, rule};
+use litemill_ir::{Expr, Graph, Value, Values, exprs, require, rule};
+use litemill_passes::decompose::{biased, slides};
 
-use super::site::{Site, activated, pad_axis_with};
+use super::site::{Site, pad_axis_with};
 use super::window::{Slide, named_padding, pad_image};
 use crate::export::layers::groups;
 
@@ -53,19 +54,6 @@ fn transposed_rows(g: &Graph, root: Value) -> Option<Edit> {
         let x = b.move_axis(x, rank - 1, rank - 2)?;
         b.apply(MatMul { transpose_x: false, transpose_y }, &[x, y])
     })
-}
-
-fn slides(g: &Graph, w: Value, layout: FilterLayout, strides: &[usize], dilations: &[usize]) -> Result<Vec<Slide>> {
-    let slide = |(axis, &stride, &dilation)| Ok(Slide { size: g.known_size(w, axis)?, stride, dilation });
-    izip!(layout.window_axes(strides.len() + 2), strides, dilations).map(slide).collect()
-}
-
-fn biased(b: &mut Builder, x: Value, bias: Value, activation: Activation) -> Result<Value> {
-    if b.splat(bias) == Some(0.0) {
-        activated(b, x, activation)
-    } else {
-        b.apply(Binary { function: BinaryFn::Add, activation }, &[x, bias])
-    }
 }
 
 /// With no spatial axis, each group is a matrix product.

@@ -6,7 +6,6 @@
 mod complex;
 mod convolution;
 mod elementwise;
-mod empty;
 mod fft;
 mod floats;
 mod gpu;
@@ -26,6 +25,7 @@ use litemill_ir::rewrite::{OnFailure, Rewriter, Rule};
 use litemill_ir::{Graph, Result, rule};
 
 use self::convolution::conv3d_by_planes;
+use litemill_passes::decompose::EMPTY_RULES;
 
 use crate::target::Target;
 
@@ -39,7 +39,7 @@ pub struct Options {
 /// The rules, in the order in which they are tried on a node. Types come before forms, so that a decomposition is
 /// cast once and not at each of its steps.
 const RULE_SETS: &[&[Rule]] = &[
-    empty::RULES,
+    EMPTY_RULES,
     tables::RULES,
     elementwise::ACTIVATION_RULES,
     special::RULES,

@@ -2,7 +2,8 @@
 
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace};
-use litemill_ir::{Builder, DType, Expr, Graph, Result, Value, Values, exprs, require, rule};
+use litemill_ir::{Builder, DType, Expr, Graph, Value, Values, exprs, require, rule};
+use litemill_passes::decompose::normalize;
 
 use super::site::{combiner, neutral, pad_axis_with, product};
 use crate::export::layers::is_builtin_epsilon;
@@ -86,14 +87,6 @@ fn scan_by_doubling(g: &Graph, root: Value) -> Option<Edit> {
     })
 }
 
-fn reduce_last_axis(b: &mut Builder, reduction: Reduction, x: Value) -> Result<Value> {
-    if let Some(rank) = b.rank(x) {
-        return b.reduce(reduction, x, [rank - 1], true);
-    }
-    let last = b.vector([-1])?;
-    b.apply(DynamicReduce { reduction, keep_dims: true }, &[x, last])
-}
-
 fn general_normalize(g: &Graph, root: Value) -> Option<Edit> {
     let (&Normalize { kind, epsilon }, [x]) = g.def::<Normalize>(root)?;
     let fits = g.rank(x).is_some_and(|rank| rank <= row(B::L2_NORMALIZATION).max_rank);
@@ -103,18 +96,7 @@ fn general_normalize(g: &Graph, root: Value) -> Option<Edit> {
 
 pub(super) fn spelled_out_normalize(g: &Graph, root: Value) -> Option<Edit> {
     let (&Normalize { kind, epsilon }, [x]) = g.def::<Normalize>(root)?;
-    replace(move |b| {
-        let (x, reduction) = match kind {
-            NormKind::L2 => (x, Reduction::Sum),
-            NormKind::Layer => {
-                let mean = reduce_last_axis(b, Reduction::Mean, x)?;
-                (b.emit(x - mean)?, Reduction::Mean)
-            }
-        };
-        let squares = b.emit(x.square())?;
-        let spread = reduce_last_axis(b, reduction, squares)?;
-        b.emit(x * if kind == NormKind::L2 { spread.maximum(epsilon.0) } else { spread + epsilon.0 }.rsqrt())
-    })
+    replace(move |b| normalize(b, x, kind, epsilon.0))
 }
 
 fn general_lrn(g: &Graph, root: Value) -> Option<Edit> {

@@ -3,6 +3,7 @@
 use litemill_ir::ops::*;
 use litemill_ir::tensor::{bf16, f16};
 use litemill_ir::{Builder, DType, Expr, Graph, Result, Tensor, Value, Values};
+pub(super) use litemill_passes::decompose::{activated, combiner, neutral, product};
 
 /// A copy of a node, which an edit can change and build again.
 pub(super) struct Site {
@@ -19,44 +20,6 @@ impl Site {
     pub fn build(self, b: &mut Builder) -> Result<Values> {
         b.apply_many(self.op, &self.operands)
     }
-}
-
-pub(super) fn activated(b: &mut Builder, x: Value, activation: Activation) -> Result<Value> {
-    let (min, max) = activation.bounds();
-    match b.dtype(x).integer_range() {
-        _ if activation.is_none() => Ok(x),
-        Some((least, _)) => {
-            let x = x.maximum(min.max(least as f64));
-            b.emit(if max.is_finite() { x.minimum(max) } else { x })
-        }
-        None => b.emit(x.clamped(min, max)),
-    }
-}
-
-/// The operator that joins two elements in `reduction`; for a mean, that of its sum.
-pub(super) fn combiner(reduction: Reduction) -> BinaryFn {
-    match reduction {
-        Reduction::Sum | Reduction::Mean => BinaryFn::Add,
-        Reduction::Prod => BinaryFn::Mul,
-        Reduction::Max => BinaryFn::Max,
-        Reduction::Min => BinaryFn::Min,
-        Reduction::All => BinaryFn::And,
-        Reduction::Any => BinaryFn::Or,
-    }
-}
-
-/// The scalar that `reduction` makes of no elements.
-pub(super) fn neutral(b: &mut Builder, reduction: Reduction, dtype: DType) -> Result<Value> {
-    let integer = match (reduction, dtype.integer_range()) {
-        (Reduction::Max, Some((least, _))) => least,
-        (Reduction::Min, Some((_, greatest))) => greatest,
-        (Reduction::Max, None) => return b.scalar(dtype, f64::NEG_INFINITY),
-        (Reduction::Min, None) => return b.scalar(dtype, f64::INFINITY),
-        (Reduction::Mean, None) => return b.scalar(dtype, f64::NAN),
-        (Reduction::Prod | Reduction::All, _) => 1,
-        (Reduction::Sum | Reduction::Mean | Reduction::Any, _) => 0,
-    };
-    Ok(b.tensor(Tensor::from_i64s(dtype, &[], [integer as i64])?))
 }
 
 /// The reduction of an operator that has results which reduce no elements, even if its input has some.
@@ -93,10 +56,6 @@ pub(super) fn pad_axis_with(
 ) -> Result<Value> {
     let (before, after) = (b.on_axis(x, axis, before, 0)?, b.on_axis(x, axis, after, 0)?);
     b.pad(x, before.into_iter().zip(after).map(<[Expr; 2]>::from), value)
-}
-
-pub(super) fn product(sizes: &[Expr]) -> Expr {
-    Expr::product(sizes.iter().cloned())
 }
 
 /// Whether every integer or boolean of type `narrow` is one of type `wide`.

@@ -3,54 +3,14 @@
 use itertools::Itertools;
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace};
-use litemill_ir::{Builder, DType, Expr, Graph, Result, Value, require, rule};
+use litemill_ir::{Builder, DType, Graph, Value, require, rule};
+use litemill_passes::decompose::ones_over;
+pub(super) use litemill_passes::decompose::{Slide, pad_image};
 
 use super::site::{activated, combiner, neutral, pad_axis_with, product};
 
 pub(super) const RULES: &[Rule] =
     &[rule!(pool_of_integers: Pool), rule!(pool_with_explicit_padding: Pool), rule!(pool_in_two_dimensions: Pool)];
-
-/// How a window moves along one spatial axis.
-#[derive(Clone, Copy)]
-pub(super) struct Slide {
-    pub size: usize,
-    pub stride: usize,
-    pub dilation: usize,
-}
-
-impl Slide {
-    /// How many elements the window spans.
-    pub fn extent(self) -> usize {
-        self.size.saturating_sub(1).saturating_mul(self.dilation).saturating_add(1)
-    }
-
-    /// Whether the window leaves elements out between its positions, so that SAME padding may be less than none.
-    pub fn skips(self) -> bool {
-        self.stride > self.extent()
-    }
-
-    /// What `padding` puts before and after the spatial axis `axis`, of `length` elements.
-    pub fn amounts(self, g: &Graph, padding: &Padding, axis: usize, length: Expr) -> [Expr; 2] {
-        match length.fixed(g) {
-            None if *padding == Padding::Same && self.extent() > 1 => {
-                let last_start = (length.clone() - 1).floor_div(self.stride) * self.stride;
-                let total = (last_start + self.extent() - length).maximum(0);
-                [total.clone().floor_div(2), (total + 1).floor_div(2)]
-            }
-            length => padding.amounts(axis, length.unwrap_or(1) as usize, self.extent(), self.stride).map(Expr::from),
-        }
-    }
-
-    /// For each element of the window, what lies under it at all of the window's positions along `axis`.
-    pub fn taps(self, b: &mut Builder, padded: Value, axis: usize) -> Result<Vec<Value>> {
-        let tap = |position: usize| {
-            let behind = ((self.size - 1 - position) * self.dilation) as i64;
-            let end = if behind == 0 { Slice::END } else { -behind };
-            b.slice_axis(padded, axis, position * self.dilation, end, self.stride as i64)
-        };
-        (0..self.size).map(tap).collect()
-    }
-}
 
 /// The padding that the runtime knows by name, if `amounts` come to one on the `spatial` sizes.
 pub(super) fn named_padding(
@@ -67,17 +27,6 @@ pub(super) fn named_padding(
         return Some(Padding::Valid);
     }
     (slides.iter().enumerate().all(is_same) && !slides.iter().any(|slide| slide.skips())).then_some(Padding::Same)
-}
-
-/// `image` with `value` around its spatial axes.
-pub(super) fn pad_image<T: Into<Expr> + Clone>(
-    b: &mut Builder,
-    image: Value,
-    amounts: &[[T; 2]],
-    value: Value,
-) -> Result<Value> {
-    let (spatial, none) = (amounts.iter().map(|pair| pair.clone().map(Into::into)), [[0, 0].map(Expr::from)]);
-    b.pad(image, none.clone().into_iter().chain(spatial).chain(none), value)
 }
 
 fn slides(pool: &Pool) -> Vec<Slide> {
@@ -113,14 +62,6 @@ fn pool_of_integers(g: &Graph, root: Value) -> Option<Edit> {
         let (sums, counts) = (reduced(b, x, Reduction::Sum)?, reduced(b, ones, Reduction::Sum)?);
         b.emit((sums / counts).cast(dtype))
     })
-}
-
-/// An image of ones with the spatial sizes of `image`, and a batch and a channel of one.
-fn ones_over(b: &mut Builder, image: Value, dtype: DType) -> Result<Value> {
-    let mut sizes = b.size_exprs(image)?;
-    let last = sizes.len() - 1;
-    (sizes[0], sizes[last]) = (1.into(), 1.into());
-    b.full(dtype, 1.0, sizes)
 }
 
 fn pool_with_explicit_padding(g: &Graph, root: Value) -> Option<Edit> {

@@ -5,9 +5,10 @@ use litemill_ir::rewrite::{Edit, Rule, replace, replace_all, replace_with};
 use litemill_ir::tensor::Bytes;
 use litemill_ir::{DType, Dim, Graph, Tensor, Value, Values, require, rule};
 
-use super::site::{activated, neutral};
+use super::{activated, neutral};
 
-pub(super) const RULES: &[Rule] = &[
+/// Removes operators whose data or results have no elements.
+pub const RULES: &[Rule] = &[
     rule!(empty_result),
     rule!(empty_part: Concat),
     rule!(empty_update: UpdateSlice),

@@ -1,0 +1,199 @@
+//! Writes a graph of StableHLO operators for other programs to read: as text, or as a VHLO portable artifact.
+//!
+//! Besides `stablehlo.*` operators, the graph may hold constants, `If` and `While`, which are written as StableHLO's.
+//! Large constants are computed only as they stream out.
+
+mod artifact;
+mod entries;
+mod text;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use litemill_ir::{Attr, Attrs, DType, Error, Function, Graph, Node, Op, Region, Result, Value, bail};
+
+use crate::stablehlo::{Layout, Quantized, Version};
+
+/// A constant up to this size is computed as the module is laid out, where it may turn out to be a splat.
+const SMALL_BYTES: usize = 64 << 10;
+/// Larger ones pass through in pieces of this size.
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// How a module is stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    Text,
+    /// A portable artifact that this version of StableHLO reads, and every later one.
+    Artifact(Version),
+}
+
+/// A module that is laid out but not yet written.
+pub struct Module<'g> {
+    graph: &'g Graph,
+    encoding: Encoding,
+    pieces: Vec<Piece>,
+}
+
+enum Piece {
+    Ready(Vec<u8>),
+    /// The bytes of a constant.
+    Raw(Value),
+    /// Two hexadecimal digits for each of those.
+    Hex(Value),
+}
+
+impl<'g> Module<'g> {
+    /// Lays out the functions of `graph`, all of which become public.
+    pub fn new(graph: &'g Graph, encoding: Encoding) -> Result<Self> {
+        let pieces = match encoding {
+            Encoding::Text => text::lay_out(graph)?,
+            Encoding::Artifact(version) => artifact::lay_out(graph, version)?,
+        };
+        Ok(Self { graph, encoding, pieces })
+    }
+
+    /// The version that an artifact is for. Text has none.
+    pub fn version(&self) -> Option<Version> {
+        if let Encoding::Artifact(version) = self.encoding { Some(version) } else { None }
+    }
+
+    /// The size of the file in bytes.
+    pub fn size(&self) -> u64 {
+        self.pieces.iter().map(|piece| piece.size(self.graph) as u64).sum()
+    }
+
+    /// How often each operator occurs, without constants and returns.
+    pub fn operator_counts(&self) -> BTreeMap<String, usize> {
+        let mut counts = BTreeMap::new();
+        let nodes = self.graph.all_nodes().into_iter().filter(|&node| !is_constant(self.graph, node));
+        for name in nodes.filter_map(|node| name_of(self.graph, node).ok()).filter(|&name| name != "return") {
+            *counts.entry(name).or_default() += 1;
+        }
+        counts.into_iter().map(|(name, count)| (name.into(), count)).collect()
+    }
+
+    /// Writes the file in many small parts. `progress` hears how many bytes are done, and of how many.
+    pub fn write(&self, mut destination: impl Write, progress: &dyn Fn(u64, u64)) -> Result<()> {
+        let failure = |error| Error::new(format!("cannot write the model: {error}"));
+        let (total, mut done, mut digits) = (self.size(), 0, Vec::new());
+        let mut put = |bytes: &[u8]| {
+            done += bytes.len() as u64;
+            destination.write_all(bytes).map(|()| progress(done, total)).map_err(failure)
+        };
+        for piece in &self.pieces {
+            let tensor = match piece {
+                Piece::Ready(bytes) => {
+                    put(bytes)?;
+                    continue;
+                }
+                Piece::Raw(value) | Piece::Hex(value) => self.graph.evaluate(*value)?,
+            };
+            let step = CHUNK_BYTES / tensor.dtype().size();
+            for start in (0..tensor.len()).step_by(step) {
+                let chunk = tensor.flat_slice(start..tensor.len().min(start + step))?;
+                if matches!(piece, Piece::Hex(_)) {
+                    digits.resize(2 * chunk.bytes().len(), 0);
+                    hex::encode_to_slice_upper(chunk.bytes(), &mut digits).map_err(|it| Error::new(it.to_string()))?;
+                    put(&digits)?;
+                } else {
+                    put(chunk.bytes())?;
+                }
+                chunk.release();
+            }
+        }
+        destination.flush().map_err(failure)
+    }
+
+    /// The whole file in memory.
+    pub fn to_vec(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let size = usize::try_from(self.size()).ok().filter(|&size| bytes.try_reserve_exact(size).is_ok());
+        size.ok_or_else(|| Error::new(format!("there is no memory for a model of {} bytes", self.size())))?;
+        self.write(&mut bytes, &|_, _| {}).map(|()| bytes)
+    }
+}
+
+impl Piece {
+    fn size(&self, g: &Graph) -> usize {
+        match self {
+            Self::Ready(bytes) => bytes.len(),
+            Self::Raw(value) => g.ty(*value).byte_count().unwrap_or(0),
+            Self::Hex(value) => 2 * Self::Raw(*value).size(g),
+        }
+    }
+}
+
+/// Whether the constant `value` waits until the file is written. Booleans don't, since they are not stored as bytes.
+fn is_streamed(g: &Graph, value: Value) -> bool {
+    g.dtype(value) != DType::Bool && g.ty(value).byte_count() > Some(SMALL_BYTES)
+}
+
+/// One operation of the written module.
+struct Operation<'g> {
+    layout: &'static Layout,
+    attributes: Option<&'g Attrs>,
+    /// What a `constant` holds.
+    value: Option<Value>,
+    operands: &'g [Value],
+    results: &'g [Value],
+    regions: &'g [Region],
+}
+
+impl Operation<'_> {
+    fn get(&self, name: &str) -> Option<&Attr> {
+        self.attributes?.get(name)
+    }
+}
+
+fn name_of(g: &Graph, node: Node) -> Result<&str> {
+    Ok(match g.op(node) {
+        Op::If(_) => "if",
+        Op::While(_) => "while",
+        Op::Yield(_) => "return",
+        Op::Foreign(op) => op.name.strip_prefix("stablehlo.").unwrap_or(&op.name),
+        op => bail!("`{}` is no StableHLO operator", op.kind()),
+    })
+}
+
+/// The constant that `node` only gives a quantized type. Releases differ on how to spell an unsigned one.
+fn quantized_constant(g: &Graph, node: Node) -> Option<Value> {
+    let (&[stored], &[result]) = (g.operands(node), g.results(node)) else { return None };
+    let is_cast =
+        g.is_const(stored) && g.dtype(stored).is_signed_integer() && name_of(g, node) == Ok("bitcast_convert");
+    (is_cast && Quantized::of(g.ty(result)).is_some()).then_some(stored)
+}
+
+fn is_constant(g: &Graph, node: Node) -> bool {
+    g.results(node).first().is_some_and(|&result| g.is_const(result)) || quantized_constant(g, node).is_some()
+}
+
+/// What `region` is written as. Constants that only serve to compute others are left out.
+fn operations(g: &Graph, region: Region) -> Result<Vec<Operation<'_>>> {
+    let layout = |name: &str| Layout::of(name).ok_or_else(|| Error::new(format!("`{name}` is no StableHLO operator")));
+    let mut operations = Vec::new();
+    for node in g.nodes(region) {
+        if !is_constant(g, node) {
+            operations.push(Operation {
+                layout: layout(name_of(g, node)?)?,
+                attributes: if let Op::Foreign(op) = g.op(node) { Some(&op.attributes) } else { None },
+                value: None,
+                operands: g.operands(node),
+                results: g.results(node),
+                regions: g.regions(node),
+            });
+            continue;
+        }
+        for results in g.results(node).chunks(1) {
+            if g.uses(results[0]).iter().any(|usage| !is_constant(g, usage.node)) {
+                let (layout, value) = (layout("constant")?, quantized_constant(g, node).or(Some(results[0])));
+                operations.push(Operation { layout, attributes: None, value, operands: &[], results, regions: &[] });
+            }
+        }
+    }
+    Ok(operations)
+}
+
+/// The dictionary of each argument or result of `function`: `list` is `arg_attrs` or `res_attrs`.
+fn annotations(function: &Function, list: &str) -> Result<Vec<Attrs>> {
+    Ok(function.attributes.optional(list)?.unwrap_or_default())
+}
