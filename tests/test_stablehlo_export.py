@@ -15,6 +15,15 @@ from jaxlib.mlir.dialects import stablehlo
 stablehlo.register_stablehlo_passes()
 
 
+def jax_context():
+    """JAX's own lacks the `quant` dialect until a pass loads it."""
+    context = make_ir_context()
+    with context:
+        passes = passmanager.PassManager.parse("builtin.module(func.func(stablehlo-legalize-quant-to-math))")
+        passes.run(ir.Module.parse("").operation)
+    return context
+
+
 def saved(folder, concrete):
     """The command's arguments for the frozen form of a traced function."""
     graph, *arguments = frozen(concrete)
@@ -26,14 +35,14 @@ def export(output, *arguments):
     """The text of the module, as jaxlib prints it once it has read and verified the file."""
     done = litemill("convert", "--to", "stablehlo", "-o", output, *arguments)
     assert done.returncode == 0, done.stderr
-    with make_ir_context() as context:
+    with jax_context() as context:
         if output.suffix == ".mlir":
             return str(ir.Module.parse(output.read_text()))
         return str(stablehlo.deserialize_portable_artifact(context, output.read_bytes()))
 
 
 def on_xla(text, *inputs):
-    with make_ir_context(), ir.Location.unknown():
+    with jax_context(), ir.Location.unknown():
         types = ",".join(str(ir.RankedTensorType.get(x.shape, dtype_to_ir_type(x.dtype))) for x in inputs)
         refine = f"stablehlo-refine-arguments{{types='{types}'}},stablehlo-refine-shapes"
         passes = [refine, "func.func(stablehlo-canonicalize-dynamism)"] if "?" in text else []

@@ -25,6 +25,11 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
 
 /// Takes a graph as it was read to StableHLO's operators.
 pub(crate) fn compile_for_stablehlo(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    if manager.options.signatures.is_empty() {
+        // Only `main` is specialised to its inputs, and XLA refuses a module with open sizes in any function.
+        let mut is_first = true;
+        graph.retain_functions(|function| !function.is_entry() || std::mem::take(&mut is_first));
+    }
     lower(graph, manager)?;
     // XLA takes no quantized types, so fake quantization stays arithmetic unless they are asked for.
     let [before, after]: [&[&str]; 2] =
