@@ -16,11 +16,9 @@ stablehlo.register_stablehlo_passes()
 
 
 def jax_context():
-    """JAX's own lacks the `quant` dialect until a pass loads it."""
+    """JAX's own lacks the `quant` dialect until it has read an artifact."""
     context = make_ir_context()
-    with context:
-        passes = passmanager.PassManager.parse("builtin.module(func.func(stablehlo-legalize-quant-to-math))")
-        passes.run(ir.Module.parse("").operation)
+    stablehlo.deserialize_portable_artifact(context, stablehlo.serialize_portable_artifact_str("module {}", "1.0.0"))
     return context
 
 
@@ -74,6 +72,7 @@ def layout(x, n):
         x[::-2, 1:-1],
         x[n[0] % 2],
         tf.reshape(x, [-1, 2]),
+        tf.reshape(x[:, :0], [1, 0, -1]),
         tf.tile(x, [2, 3]),
         tf.pad(x, [[1, 2], [2, 0]], "REFLECT"),
         tf.pad(x, [[1, 2], [2, 0]], constant_values=3),

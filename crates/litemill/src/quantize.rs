@@ -21,8 +21,11 @@ const MICRO: Target = Target {
     widens_weights: false,
 };
 
-const STABLEHLO: Target =
-    Target { integer_kernel: litemill_stablehlo::integer_kernel, has_hybrid_kernel: |_, _, _| false, widens_weights: true };
+const STABLEHLO: Target = Target {
+    integer_kernel: litemill_stablehlo::integer_kernel,
+    has_hybrid_kernel: |_, _, _| false,
+    widens_weights: true,
+};
 
 /// How to quantize a model. The default leaves it as it is.
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use litemill_ir::ops::Foreign;
 use litemill_ir::{Attr, AttrValue, Attrs, Function, Graph, Name, Node, Op, Origin, Region, Role, Value};
 
+use attribute::quoted;
 pub use attribute::type_name;
 pub(crate) use attribute::{element_name, sizes, word_or_quoted};
-use attribute::quoted;
 use tensorflow::{terminator, typed, value_type};
 
 use crate::spelling::{INIT, INPUTS, OUTPUTS, default_outputs, is_word, spell};

@@ -30,7 +30,8 @@ pub(super) fn matmul(b: &mut Builder, op: &MatMul, given: [Value; 2], ty: &Type)
 }
 
 pub(super) fn dense(b: &mut Builder, [x, w, bias]: [Value; 3], ty: &Type) -> Result<Value> {
-    let product = dot(b, [x, w], 0, [dims(ty).len() - 1, 1], ty)?;
+    let (w, inputs) = hlo_operands(b, w, "transpose").map_or((w, 1), |source| (source[0], 0));
+    let product = dot(b, [x, w], 0, [dims(ty).len() - 1, inputs], ty)?;
     biased(b, product, bias, Activation::None)
 }
 

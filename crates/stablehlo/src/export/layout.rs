@@ -25,8 +25,12 @@ fn reshape_to(b: &mut Builder, x: Value, sizes: Vec<Expr>) -> Result<Value> {
 pub(super) fn reshape(b: &mut Builder, x: Value, shape: Value, ty: &Type) -> Result<Value> {
     let (given, own) = (result_sizes(b, shape, ty)?, b.size_exprs(x)?);
     let size = |(axis, size): (usize, &Expr)| {
-        let others = || [&given[..axis], &given[axis + 1..]].concat();
-        or_rest(b, size.clone(), || product(&own) / product(&others()).maximum(1))
+        or_rest(b, size.clone(), || {
+            // As in TensorFlow, if another size is zero, the zeros on both sides are left out.
+            let others = [&given[..axis], &given[axis + 1..]].concat();
+            let without_zeros = |sizes: &[Expr]| Expr::product(sizes.iter().map(|size| size.clone().maximum(1)));
+            product(&others).equal(0).select(without_zeros(&own), product(&own)) / without_zeros(&others)
+        })
     };
     let sizes = given.iter().enumerate().map(size).try_collect()?;
     reshape_to(b, x, sizes)

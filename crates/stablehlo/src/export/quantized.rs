@@ -89,6 +89,15 @@ pub(super) fn dequantize(b: &mut Builder, x: Value, from: &Quantization) -> Resu
     } else if let Granularity::Blocks(size) = from.granularity {
         return by_rows(b, x, from, size, dequantize);
     }
+    let last = b.known_rank(x)?.saturating_sub(1);
+    if let (Granularity::Axis(axis), true) = (from.granularity, b.is_const(x))
+        && axis != last
+    {
+        // StableHLO's own passes take a weight's scales only along its last axis.
+        let moved = b.move_axis(x, axis, last)?;
+        let numbers = dequantize(b, moved, &Quantization { granularity: Granularity::Axis(last), ..from.clone() })?;
+        return b.move_axis(numbers, last, axis);
+    }
     let quantized = match (quantized_type(b, x, from), hlo_operands(b, x, "bitcast_convert")) {
         (Some(ty), Some(&[source])) if *b.ty(source) == ty => source,
         (Some(ty), _) => hlo(b, "bitcast_convert", &[x], attrs![], &ty)?,
