@@ -31,7 +31,9 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        saved = subprocess.run([sys.executable, HERE / "jax_models.py", folder], capture_output=True, text=True)
+        saved = subprocess.run(
+            [sys.executable, HERE / "jax_models.py", folder], capture_output=True, text=True, check=False
+        )
         if saved.returncode:
             sys.exit(saved.stderr)
         models = list(find_models(folder))

@@ -15,6 +15,7 @@ class Options(TypedDict, total=False):
     """The flags of `litemill convert`, by the names of the Rust library's fields."""
 
     to: str
+    stablehlo_version: str
     inputs: Sequence[str]
     outputs: Sequence[str]
     shapes: Mapping[str, Sequence[int | None]]
