@@ -30,6 +30,9 @@ pub(crate) fn compile_for_stablehlo(graph: &mut Graph, manager: &mut PassManager
         let mut is_first = true;
         graph.retain_functions(|function| !function.is_entry() || std::mem::take(&mut is_first));
     }
+    if litemill_tf_passes::bridge::is_replicated(graph) {
+        manager.run(graph, &["tf-scale-out", "tf-flatten"])?;
+    }
     lower(graph, manager)?;
     // XLA takes no quantized types, so fake quantization stays arithmetic unless they are asked for.
     let [before, after]: [&[&str]; 2] =

@@ -81,7 +81,7 @@ const CONVERSION_PASSES: &[Pass] = &[
     rules("fold", "Folds constants and removes dead code, as every set of rules also does", Vec::new),
     rules("canonicalise", "Simplifies arithmetic and layout", || canonicalise::rules().into()),
     rules("control", "Simplifies branches, loops and lists, and canonicalises", || {
-        [control::RULES, lists::RULES, &canonicalise::rules()[..]].concat()
+        [control::RULES, lists::RULES, canonicalise::rules()].concat()
     }),
     rules("lstm", "Makes one operator of each LSTM layer", || recurrent::RULES.into()),
     rules("project", "Moves a recurrent layer's product with its input before the loop", || control::PROJECTION.into()),

@@ -31,6 +31,8 @@ pub const ARGUMENT_NAMES: &str = "mill.argument_names";
 /// Marks a foreign operator that has no effect. Without it, one must be assumed.
 pub(crate) const PURE: &str = "mill.pure";
 
+/// An attribute of a module: how many replicas run it.
+pub const NUM_REPLICAS: &str = "mhlo.num_replicas";
 /// The types of control tokens.
 pub const EXECUTOR_CONTROL: &str = "!tf_executor.control";
 pub const TFG_CONTROL: &str = "!tf_type.control";

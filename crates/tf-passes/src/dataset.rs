@@ -30,7 +30,8 @@ fn rewrite(g: &mut Graph, node: Node) -> Result<()> {
     ];
     // The function's work goes to the device that the reduction was marked for, and the iterator stays on the host.
     let is_kept = |key: &str| key == "f" || litemill_tf::dialect::DEVICE_MARKS.contains(&key);
-    let call = op_with(CALL, attrs(g, node).iter().filter(|(key, _)| is_kept(key)).cloned().collect());
+    let call =
+        op_with(CALL, with_call_defaults(attrs(g, node).iter().filter(|(key, _)| is_kept(key)).cloned().collect()));
     let (flag, stateful) = (Type::scalar(DType::Bool), ("is_stateless", Attr::Bool(false)));
     let carried = [std::slice::from_ref(&flag), &state].concat();
 

@@ -30,6 +30,7 @@ fn respell(g: &mut Graph, node: Node) {
         "tf.If" | "tf.Case" | "tf.While" | IF | CASE | WHILE => {
             attributes = attributes.with("is_stateless", Attr::Bool(flag(g, node, "is_stateless")));
         }
+        CALL => attributes = with_call_defaults(attributes),
         HANDLE => {
             if let Some(dtype) = optional::<DType>(g, node, "dtype") {
                 let shape = optional(g, node, "shape").unwrap_or(Shape::Unranked);
@@ -51,8 +52,8 @@ fn raise(g: &mut Graph, node: Node) {
     let mut b = Builder::before(g, node);
     let raised = match core {
         Op::Call(call) => {
-            let unset = ["config", "config_proto", "executor_type"].map(|key| (key, text("")));
-            add(&mut b, op(CALL, unset.into_iter().chain([("f", Attr::Symbol(call.callee))])), &operands, types)
+            let attributes = with_call_defaults([("f", Attr::Symbol(call.callee))].into_iter().collect());
+            add(&mut b, op_with(CALL, attributes), &operands, types)
         }
         _ if !is_wanted => return,
         Op::Const(constant) => add(&mut b, op(CONST, [("value", constant.value.to_attr())]), &[], types),

@@ -77,6 +77,12 @@ pub fn op_with(name: &str, attributes: Attrs) -> Foreign {
     Foreign { name: name.into(), attributes, has_effect: true }
 }
 
+/// `attributes`, and those that TensorFlow needs of a call even if they are empty.
+pub fn with_call_defaults(attributes: Attrs) -> Attrs {
+    let complete = |own: Attrs, key| if own.get(key).is_some() { own } else { own.with(key, text("")) };
+    ["config", "config_proto", "executor_type"].into_iter().fold(attributes, complete)
+}
+
 pub fn set_attrs(g: &mut Graph, node: Node, change: impl FnOnce(&Attrs) -> Attrs) {
     if let Some(op) = foreign(g, node) {
         g.set_foreign(node, op_with(&op.name, change(&op.attributes)));

@@ -7,7 +7,8 @@ use itertools::Itertools;
 use litemill_ir::{AttrValue, Function, Graph, Name, Region, Result};
 
 use super::entries::{BUILTIN, DIALECTS, Entries, Entry, Numbered, VHLO, encoded, list, put};
-use super::{Operation, Piece, annotations, operations};
+use super::{Operation, Piece, annotations, operations, replicas};
+use crate::NUM_REPLICAS;
 use crate::bytecode::codes::{MAGIC, PRODUCER_PREFIX, has, section};
 use crate::stablehlo::Version;
 
@@ -86,7 +87,9 @@ impl Writer<'_> {
     fn module(&mut self) -> Result<()> {
         let (functions, blocks, values) = (self.g.functions(), 1, 0);
         put(&mut self.code, [flagged(1, false)]);
-        self.start(MODULE, &[(has::REGIONS, vec![flagged(1, true)])]);
+        let count = replicas(self.g)?.map(|count| (NUM_REPLICAS, self.entries.builtin_i32(count)));
+        let attributes = count.map(|count| self.entries.named(vec![count])).into_iter().collect();
+        self.start(MODULE, &[(has::ATTRIBUTES, attributes), (has::REGIONS, vec![flagged(1, true)])]);
         put(&mut self.code, [blocks, values, flagged(functions.len(), false)]);
         functions.iter().try_for_each(|function| self.function(function))
     }

@@ -6,10 +6,10 @@ use itertools::Itertools;
 use litemill_ir::{Attr, AttrValue, DType, Error, Graph, Name, Result, Shape, Tensor, Type, Value, bail};
 use rustc_hash::FxHashMap;
 
-use super::text::pairs;
+use super::text::matrix;
 use super::{Piece, is_streamed};
 use crate::bytecode::codes::{
-    DYNAMIC, VHLO_ELEMENTS, VHLO_NAMED_TYPES, builtin_attribute, vhlo_attribute as attribute, vhlo_type,
+    DYNAMIC, VHLO_ELEMENTS, VHLO_NAMED_TYPES, builtin_attribute, builtin_type, vhlo_attribute as attribute, vhlo_type,
 };
 use crate::stablehlo::{Field, Kind, Quantized, Version};
 
@@ -101,6 +101,14 @@ impl Entries {
 
     pub fn unknown_location(&mut self) -> u64 {
         self.add_attribute(BUILTIN, builtin_attribute::UNKNOWN_LOCATION, &[])
+    }
+
+    /// A number for the module itself, which is no VHLO operation.
+    pub fn builtin_i32(&mut self, number: usize) -> u64 {
+        const SIGNLESS_32: u64 = 32 << 2;
+        let ty = Entry { dialect: BUILTIN, head: encoded([builtin_type::INTEGER, SIGNLESS_32]), tail: None };
+        let ty = self.types.index(ty);
+        self.add_attribute(BUILTIN, builtin_attribute::INTEGER, &[ty, signed(number as i64)])
     }
 
     /// The dictionary that holds an operation's `attributes`.
@@ -208,10 +216,14 @@ impl Entries {
         Ok(self.add_attribute(VHLO, code, &rest))
     }
 
-    /// An operator's attribute. VHLO leaves none out, so an absent one is written as false, empty or the first case.
+    /// An operator's attribute. VHLO leaves none out, so an absent one is written as false, zero, empty or the first case.
     pub fn field(&mut self, field: &Field, attr: Option<&Attr>) -> Result<u64> {
-        let (nothing, no) = (Attr::List(Vec::new()), Attr::Bool(false));
-        let given = attr.unwrap_or(if matches!(field.kind, Kind::Bool) { &no } else { &nothing });
+        let absent = match field.kind {
+            Kind::Bool | Kind::Unit => Attr::Bool(false),
+            Kind::I64 => Attr::Int(0),
+            _ => Attr::List(Vec::new()),
+        };
+        let given = attr.unwrap_or(&absent);
         let malformed = || Error::new(format!("`{}` can't be {given:?}", field.name));
         match field.kind {
             Kind::Ints => self.tensor(&Tensor::vector(Vec::<i64>::from_attr(given).ok_or_else(malformed)?)),
@@ -219,7 +231,7 @@ impl Entries {
                 let flags = Vec::<bool>::from_attr(given).ok_or_else(malformed)?;
                 self.tensor(&Tensor::from_i64s(DType::Bool, &[flags.len()], flags.into_iter().map(i64::from))?)
             }
-            Kind::Rows => self.tensor(&pairs(given)?),
+            Kind::Rows => self.tensor(&matrix(given)?),
             Kind::Choice(choices) => {
                 let position = |name: Name| choices.cases.iter().position(|case| **case == *name);
                 let case = attr.map_or(Some(0), |attr| Name::from_attr(attr).and_then(position));

@@ -193,6 +193,11 @@ fn operations(g: &Graph, region: Region) -> Result<Vec<Operation<'_>>> {
     Ok(operations)
 }
 
+/// How many replicas run the module, if it is meant for replicas.
+fn replicas(g: &Graph) -> Result<Option<usize>> {
+    g.attributes().optional(crate::NUM_REPLICAS)
+}
+
 /// The dictionary of each argument or result of `function`: `list` is `arg_attrs` or `res_attrs`.
 fn annotations(function: &Function, list: &str) -> Result<Vec<Attrs>> {
     Ok(function.attributes.optional(list)?.unwrap_or_default())

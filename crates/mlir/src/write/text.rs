@@ -3,14 +3,17 @@
 use itertools::Itertools;
 use litemill_ir::{Attr, AttrValue, Attrs, Error, Function, Graph, Name, Region, Result, Tensor, Value};
 
-use super::{Operation, Piece, annotations, is_streamed, operations};
+use super::{Operation, Piece, annotations, is_streamed, operations, replicas};
+use crate::NUM_REPLICAS;
 use crate::print::{PrintOptions, type_name, word_or_quoted};
 use crate::stablehlo::attributes::{CONV, CONV_PARTS, Group};
 use crate::stablehlo::{Field, Kind};
 
 pub(super) fn lay_out(g: &Graph) -> Result<Vec<Piece>> {
     let names = vec![String::new(); g.value_capacity()];
-    let mut writer = Writer { g, pieces: Vec::new(), text: "module {".into(), names, results: 0, arguments: 0 };
+    let attributes = replicas(g)?.map(|count| format!("attributes {{{NUM_REPLICAS} = {count} : i32}} "));
+    let text = format!("module {}{{", attributes.unwrap_or_default());
+    let mut writer = Writer { g, pieces: Vec::new(), text, names, results: 0, arguments: 0 };
     g.functions().iter().try_for_each(|function| writer.function(function))?;
     writer.line(0, "}\n");
     writer.pieces.push(Piece::Ready(writer.text.into()));
@@ -138,7 +141,7 @@ fn spell(field: &Field, attr: &Attr) -> Result<String> {
             let colon = if items.is_empty() { "" } else { ": " };
             format!("array<{element}{colon}{}>", items.iter().map(plain).join(", "))
         }
-        (Kind::Rows, _) => plain(&pairs(attr)?.to_attr()),
+        (Kind::Rows, _) => plain(&matrix(attr)?.to_attr()),
         (Kind::Choice(choices), _) => {
             format!("#stablehlo<{} {}>", choices.mnemonic, Name::from_attr(attr).unwrap_or_default())
         }
@@ -147,10 +150,10 @@ fn spell(field: &Field, attr: &Attr) -> Result<String> {
     })
 }
 
-/// A list of pairs, as the tensor that stores it.
-pub(super) fn pairs(attr: &Attr) -> Result<Tensor> {
-    let rows = Vec::<Vec<i64>>::from_attr(attr).ok_or_else(|| Error::new("expected a list of pairs"))?;
-    Ok(Tensor::new(&[rows.len(), 2], rows.concat())?)
+/// A list of rows of one length, as the tensor that stores it.
+pub(super) fn matrix(attr: &Attr) -> Result<Tensor> {
+    let rows = Vec::<Vec<i64>>::from_attr(attr).ok_or_else(|| Error::new("expected a list of rows"))?;
+    Ok(Tensor::new(&[rows.len(), rows.first().map_or(2, Vec::len)], rows.concat())?)
 }
 
 fn members(operation: &Operation, group: &Group) -> Result<String> {

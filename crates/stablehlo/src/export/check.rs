@@ -40,7 +40,9 @@ pub(super) fn types(g: &Graph) -> Vec<Error> {
             continue;
         }
         let error = match g.op(node) {
-            Op::Foreign(_) => Some(Error::new("StableHLO has no operators for it").help(CUT)),
+            Op::Foreign(op) if super::collectives::kind(op).is_none() => {
+                Some(Error::new("StableHLO has no operators for it").help(CUT))
+            }
             _ => unfit(&constants).or_else(|| unfit(g.results(node))).or_else(|| changing_shape(g, node)),
         };
         errors.extend(error.map(|error| error.at(g.origin(node))));

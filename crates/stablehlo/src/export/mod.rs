@@ -7,6 +7,7 @@
 mod blocks;
 mod call_module;
 mod check;
+mod collectives;
 mod elementwise;
 mod emit;
 mod indexing;
@@ -17,6 +18,7 @@ mod reductions;
 mod signature;
 
 pub use call_module::serialise_modules;
+use collectives::collective_to_stablehlo;
 use litemill_ir::rewrite::{Edit, OnFailure, Rewriter, Rule, replace_all};
 use litemill_ir::{require, rule};
 use litemill_passes::decompose::{self, EMPTY_RULES};
@@ -45,7 +47,12 @@ pub fn export(graph: &mut Graph, demote_float64: bool) -> Result<()> {
     graph.erase_all_dead();
     let mut errors = check::types(graph);
     let demotion: &[Rule] = if demote_float64 { &[rule!(special_in_float32: Unary)] } else { &[] };
-    let rules = [EMPTY_RULES, demotion, &[rule!(halves_in_float32), rule!(to_stablehlo)]].concat();
+    let rules = [
+        EMPTY_RULES,
+        demotion,
+        &[rule!(halves_in_float32), rule!(collective_to_stablehlo: Foreign), rule!(to_stablehlo)],
+    ]
+    .concat();
     errors.extend(Rewriter::new(&rules, OnFailure::Report).run(graph).err());
     if errors.is_empty() {
         // Shapes go last, so that single sizes can be read past them until then.

@@ -11,7 +11,7 @@ mod simulate;
 use litemill_ir::{Attr, AttrValue, Attrs, Graph, Name, Node, Region, Result, Value};
 
 pub(crate) use collective::is_collective;
-pub use scale_out::{NUM_REPLICAS, is_replicated, scale_out};
+pub use scale_out::{is_replicated, scale_out};
 pub(crate) use simulate::run_on_one_device;
 
 use crate::ops::*;

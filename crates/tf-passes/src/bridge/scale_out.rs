@@ -4,17 +4,15 @@ use itertools::Itertools;
 use litemill_ir::{
     Attr, AttrValue, Builder, DType, Definition, Error, Graph, Node, Result, Tensor, Type, Value, Values,
 };
+use litemill_mlir::NUM_REPLICAS;
 use rustc_hash::FxHashSet;
 
 use super::collective::{Collective, Exchange, mean};
 use super::{METADATA, Replicate, simulate};
 use crate::effects::{Effects, State, erase_unused, variable_of};
-use crate::functions::{End, Signature};
+use crate::functions::{self, End, Signature};
 use crate::ops::*;
 use crate::{resources, shapes};
-
-/// The module's attribute for the number of replicas.
-pub const NUM_REPLICAS: &str = "mhlo.num_replicas";
 
 /// Whether `g` is marked for replicas, or has them already.
 pub fn is_replicated(g: &Graph) -> bool {
@@ -25,6 +23,8 @@ pub fn is_replicated(g: &Graph) -> bool {
 ///
 /// A variable that is written, mirrored or without a value becomes an input, and if written also an output.
 pub fn scale_out(g: &mut Graph) -> Result<()> {
+    // Those of a signature that was left out may be replicated too.
+    functions::drop_orphans(g, &g.functions().iter().map(|function| function.name.clone()).collect());
     super::cluster_without_variables(g)?;
     simulate::open_devices(g)?;
     shapes::fold(g)?;
