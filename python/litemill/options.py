@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
     tags: Sequence[str]
     allow_flex: bool
     allow_custom_ops: bool
+    decompose: StrPath | Sequence[StrPath]
     demote_float64: bool
     fuse_lstm: bool
     disabled_rules: Sequence[str]

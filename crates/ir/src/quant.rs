@@ -12,7 +12,7 @@
 pub use litemill_kernels::{Granularity, Quantization, Rounding, Storage};
 
 use crate::ops::{Dequantize, Quantize};
-use crate::{Attr, AttrValue, Attrs, Builder, Graph, Result, Tensor, Value};
+use crate::{Attr, AttrValue, Attrs, Builder, DType, Graph, Result, Tensor, Value};
 
 /// The name of a `Composite` that rounds its one operand to a grid in float arithmetic, as models do in training. Its
 /// attribute `grid` is the [`Quantization`] that does the same, if there is one.
@@ -65,6 +65,38 @@ impl Builder<'_> {
     pub fn dequantize(&mut self, stored: Value, from: Quantization) -> Result<Value> {
         self.apply(Dequantize { from }, &[stored])
     }
+
+    /// What [`quantize`](Self::quantize) gives, for a target that has no kernel for it.
+    pub fn quantize_by_arithmetic(&mut self, x: Value, to: &Quantization) -> Result<Value> {
+        if to.storage == Storage::Float16 {
+            return self.cast(x, DType::F16);
+        }
+        let ([scales, zero_points], (least, greatest)) = (grid(self, x, to)?, to.storage.range());
+        // The greatest int32 rounds up as a float, and would overflow on its way back.
+        let high = if greatest > 1 << f32::MANTISSA_DIGITS { (greatest as f32).next_down() } else { greatest as f32 };
+        self.emit(((x / scales).round() + zero_points).clamped(least as f64, high.into()).cast(to.storage.dtype()))
+    }
+
+    /// What [`dequantize`](Self::dequantize) gives, for a target that has no kernel for it.
+    pub fn dequantize_by_arithmetic(&mut self, x: Value, from: &Quantization) -> Result<Value> {
+        let [scales, zero_points] = grid(self, x, from)?;
+        self.emit((x.cast(DType::F32) - zero_points) * scales)
+    }
+}
+
+/// The scales and zero points of `x` as float constants that broadcast against it.
+fn grid(b: &mut Builder, x: Value, meaning: &Quantization) -> Result<[Value; 2]> {
+    let (shape, repeats) = match meaning.granularity {
+        Granularity::Tensor => (Vec::new(), 1),
+        Granularity::Axis(axis) => ([vec![meaning.scales.len()], vec![1; b.known_rank(x)? - axis - 1]].concat(), 1),
+        Granularity::Blocks(size) => {
+            ((0..b.known_rank(x)?).map(|axis| b.known_size(x, axis)).collect::<Result<_>>()?, size)
+        }
+    };
+    let grids =
+        meaning.grids().flat_map(|(scale, zero_point)| std::iter::repeat_n((scale, zero_point as f32), repeats));
+    let (scales, zero_points) = grids.unzip();
+    Ok([b.tensor(Tensor::new(&shape, scales)?), b.tensor(Tensor::new(&shape, zero_points)?)])
 }
 
 impl AttrValue for Quantization {

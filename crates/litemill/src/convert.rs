@@ -11,7 +11,8 @@ use crate::inspect::{self, ReportFile};
 use crate::manager::{Event, Observer, PassManager};
 use crate::output::Output;
 use crate::read::{Model, read};
-use crate::{Options, Summary, target};
+use crate::tensorflow_output::Folder;
+use crate::{Format, Options, Summary, target};
 
 /// Converts `model`, and gives the bytes of the file: a `.tflite` one, unless [`Options::to`] says otherwise.
 ///
@@ -62,6 +63,8 @@ impl<'a> Converter<'a> {
 
     /// See [`convert_to_file`].
     pub fn to_file(&self, model: &Path, path: &Path) -> Result<Summary> {
+        let folder = (self.options.to == Format::SavedModel).then(|| Folder::new(path)).transpose()?;
+        let path = &folder.as_ref().map_or(path.into(), Folder::file);
         let output = Output::new(path, model)?;
         let is_report = self.options.report.as_deref().is_some_and(|report| output.is_at(report));
         ensure!(!is_report, "the report and the converted model need a file each");

@@ -21,6 +21,11 @@ pub enum Format {
     Tflite,
     /// StableHLO: text, or a portable artifact if the file ends in .mlirbc or `--stablehlo-version` is given
     Stablehlo,
+    /// A frozen graph for TensorFlow
+    #[cfg_attr(feature = "clap", value(name = "graphdef"))]
+    GraphDef,
+    /// A SavedModel folder for TensorFlow
+    SavedModel,
 }
 
 /// Hears how many bytes have been written, and of how many.
@@ -50,6 +55,8 @@ impl Options {
             Format::Tflite => ".tflite",
             Format::Stablehlo if self.stablehlo_version.is_some() => ".mlirbc",
             Format::Stablehlo => ".mlir",
+            Format::GraphDef => ".frozen.pb",
+            Format::SavedModel => ".saved_model",
         }
     }
 
@@ -72,7 +79,12 @@ impl Format {
         match self {
             Self::Tflite => pipeline::compile(graph, manager),
             Self::Stablehlo => pipeline::compile_for_stablehlo(graph, manager),
+            Self::GraphDef | Self::SavedModel => crate::tensorflow_output::compile(graph, manager),
         }
+    }
+
+    pub(crate) fn is_tensorflows(self) -> bool {
+        matches!(self, Self::GraphDef | Self::SavedModel)
     }
 }
 
@@ -81,6 +93,8 @@ pub(crate) fn export<'g>(graph: &'g Graph, options: &Options, output: Option<&Pa
     Ok(match options.to {
         Format::Tflite => Box::new(litemill_tflite::export_for(graph, options.target.unwrap_or_default())?),
         Format::Stablehlo => Box::new(Module::new(graph, options.stablehlo_encoding(output)?)?),
+        Format::GraphDef => Box::new(litemill_tf::export::graph_def(graph)?),
+        Format::SavedModel => Box::new(litemill_tf::export::saved_model(graph)?),
     })
 }
 

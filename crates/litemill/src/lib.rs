@@ -15,6 +15,7 @@
 
 mod c_array;
 mod convert;
+mod decompose;
 mod formats;
 mod inspect;
 mod manager;
@@ -29,6 +30,7 @@ mod run;
 mod summary;
 mod target;
 mod tensorflow;
+mod tensorflow_output;
 mod tfl;
 mod verify;
 

@@ -41,7 +41,8 @@ impl<'a> PassManager<'a> {
     pub fn new(options: &Options, observer: Observer<'a>) -> Result<Self> {
         options.check()?;
         Ok(Self {
-            options: options.clone(),
+            // TensorFlow has all its own operators.
+            options: Options { allow_flex: options.allow_flex || options.to.is_tensorflows(), ..options.clone() },
             kept: Vec::new(),
             kept_for: Vec::new(),
             verifies: cfg!(debug_assertions),

@@ -91,6 +91,12 @@ impl Opt {
     /// `graph` with core operators in the place of those of TensorFlow's dialects, so that it can be evaluated.
     pub fn evaluable(&self, graph: &Graph) -> Result<Graph> {
         let mut lowered = graph.clone();
+        if graph.functions().iter().any(litemill_tf_passes::tfr::is_tfr) {
+            PassManager::new(&self.options, &|_| {})?.run(&mut lowered, &["tfr-decompose"])?;
+        }
+        if litemill_tf_passes::has_operators(graph, &["tfrt"]) {
+            litemill_tf_passes::tfrt::restore(&mut lowered)?;
+        }
         crate::tfl::lower(&mut lowered, &mut PassManager::new(&self.options, &|_| {})?).map(|()| lowered)
     }
 
@@ -110,6 +116,7 @@ impl Opt {
 }
 
 fn verify_dialects(graph: &Graph) -> Result<()> {
+    litemill_tf_passes::tfrt::verify(graph)?;
     litemill_tf_passes::verify(graph).and_then(|()| crate::tfl::verify(graph))
 }
 

@@ -55,6 +55,10 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long))]
     pub allow_custom_ops: bool,
 
+    /// Define operators in terms of others, with the `tfr.func`s of this file
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE.mlir"))]
+    pub decompose: Vec<std::path::PathBuf>,
+
     /// Compute float64 arithmetic in float32, even where that loses precision
     #[cfg_attr(feature = "clap", arg(long))]
     pub demote_float64: bool,

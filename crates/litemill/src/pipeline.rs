@@ -53,6 +53,9 @@ pub(crate) fn lower(graph: &mut Graph, manager: &mut PassManager) -> Result<()> 
     if litemill_tflite::is_imported(graph) {
         return Ok(());
     }
+    if !manager.options.decompose.is_empty() {
+        manager.run(graph, &["tfr-decompose"])?;
+    }
     manager.run(graph, &["lower-stablehlo", "deserialise-xla", "lower-tf"])
 }
 

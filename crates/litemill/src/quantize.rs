@@ -27,6 +27,12 @@ const STABLEHLO: Target = Target {
     widens_weights: true,
 };
 
+const TENSORFLOW: Target = Target {
+    integer_kernel: litemill_tf::export::integer_kernel,
+    has_hybrid_kernel: litemill_tf::export::has_hybrid_kernel,
+    widens_weights: true,
+};
+
 /// How to quantize a model. The default leaves it as it is.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Quantization"))]
@@ -131,6 +137,7 @@ impl QuantizeOptions {
 pub(crate) fn quantize(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
     let target = match (manager.options.to, manager.options.target) {
         (Format::Stablehlo, _) => STABLEHLO,
+        (Format::GraphDef | Format::SavedModel, _) => TENSORFLOW,
         (_, Some(crate::Target::Micro)) => MICRO,
         _ => LITERT,
     };

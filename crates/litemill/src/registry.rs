@@ -135,6 +135,19 @@ const CONVERSION_PASSES: &[Pass] = &[
     required("serialise-xla", "Makes one XlaCallModule of each signature", &["demote-float64"], |graph, manager| {
         litemill_stablehlo::serialise_modules(graph, manager.options.artifact_version(), manager.options.demote_float64)
     }),
+    required("tfr-decompose", "Replaces each operator that a tfr.func defines", &[], crate::decompose::decompose),
+    required("tf-to-tfrt", "Lowers tf operators to TFRT's fallback form", &[], |graph, _| {
+        litemill_tf_passes::run(graph, litemill_tf_passes::tfrt::lower)
+    }),
+    required("tfrt-to-tf", "Checks TFRT's fallback form, and turns it back into tf operators", &[], |graph, _| {
+        litemill_tf_passes::tfrt::restore(graph)
+    }),
+    required("raise-tf", "Turns core operators into tf ones", &["allow-custom-ops"], |graph, manager| {
+        litemill_tf::export::raise(graph, manager.options.allow_custom_ops)
+    }),
+    required("tf-gpu-op-fusion", "Fuses batch norm, side input and ReLU into _FusedBatchNormEx", &[], |graph, _| {
+        litemill_tf::export::fuse_for_gpu(graph)
+    }),
     required(
         "optimise",
         "Runs all that `convert` does between lowering and legalising",

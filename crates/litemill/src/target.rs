@@ -72,8 +72,8 @@ pub(crate) fn fuse_lstm(graph: &mut Graph, manager: &mut PassManager) -> Result<
 
 /// How `plan` suits the target, if there is one. What a delegate misses still runs, but what Micro misses is refused.
 pub(crate) fn checked_fit(plan: &dyn Plan, options: &Options) -> Result<Option<Fit>> {
-    let Some(target) = options.target else { return Ok(None) };
-    let tables = plan.tables().ok_or_else(|| Error::new("`--target` is only for .tflite files"))?;
+    let Some(target) = options.target.filter(|_| !options.to.is_tensorflows()) else { return Ok(None) };
+    let tables = plan.tables().ok_or_else(|| Error::new("`--target` is only for LiteRT and TensorFlow"))?;
     let fit = Fit::new(&tables, target);
     if target == Target::Micro {
         check_micro(&fit, tables.model, options)?;

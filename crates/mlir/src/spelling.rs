@@ -22,6 +22,15 @@ pub(crate) const ELEMENT_TYPES: [(DType, &str); 16] = [
     (DType::Str, "!tf_type.string"),
 ];
 
+/// The attributes of a `tfr.func` that hold a dictionary for each argument, and for each result.
+pub const TFR_ARGUMENTS: &str = "tfr.arguments";
+/// See [`TFR_ARGUMENTS`].
+pub const TFR_RESULTS: &str = "tfr.results";
+/// The type that orders effects in TFRT.
+pub const TFRT_CHAIN: &str = "!tfrt.chain";
+/// The type of any tensor in TFRT's fallback form.
+pub const TFRT_TENSOR: &str = "!tfrt_fallback.tf_tensor";
+
 /// Attributes of a function: the names of an entry's inputs and outputs, and the mark of an initialiser.
 pub(crate) const INPUTS: &str = "mill.inputs";
 pub(crate) const OUTPUTS: &str = "mill.outputs";

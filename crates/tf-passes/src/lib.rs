@@ -1,7 +1,7 @@
-//! Passes on TensorFlow's dialects: `tf`, `tf_executor`, `tfg` and `tf_device`. A plain conversion runs none of them.
+//! Passes on TensorFlow's dialects: `tf`, `tf_executor`, `tfg`, `tf_device`, `tfr` and `tfrt`. No plain conversion runs them.
 //!
-//! Their operators are the IR's foreign ones. Every pass goes through [`run`], and takes any graph that [`verify`]
-//! accepts: one that needs another form first converts to it.
+//! Their operators are the IR's foreign ones. Every pass but those that read `tfr` and `tfrt` goes through [`run`], and
+//! takes any graph that [`verify`] accepts: one that needs another form first converts to it.
 
 pub mod bridge;
 pub mod control;
@@ -16,6 +16,8 @@ mod ops;
 pub mod resources;
 pub mod shapes;
 pub mod tfg;
+pub mod tfr;
+pub mod tfrt;
 mod verify;
 
 use litemill_ir::{Graph, Result};

@@ -1,8 +1,10 @@
 //! What passes on the `tf` dialect need to know of single operators.
 
 use litemill_ir::ops::Foreign;
-use litemill_ir::{Attr, Attrs, Kind, Type};
+use litemill_ir::{Attr, Attrs, DType, Kind, Result, Shape, Type};
 
+use crate::node_def;
+use crate::proto::{AttrEntry, NodeDef};
 use crate::registry::OpFacts;
 
 /// The attributes that mark a node for a device. The importer keeps them, unlike TensorFlow's other notes.
@@ -49,4 +51,22 @@ pub fn with_derived_attributes(op: &Foreign, results: &[Type]) -> Attrs {
         }
     }
     attributes
+}
+
+/// Marks an operator that was made without the attributes that name its operands' types. It can be lowered, not kept.
+pub const LACKS_TYPES: &str = "_lacks_types";
+
+/// The names of TensorFlow's own operators, sorted.
+pub fn operator_names() -> impl Iterator<Item = &'static str> {
+    OpFacts::builtin_names()
+}
+
+/// The result types that the registry gives `op` on operands of `dtype`. An unknown operator has `count` like those.
+pub fn result_types(op: &Foreign, dtype: DType, count: usize) -> Result<Vec<Type>> {
+    let Some(facts) = facts(op) else { return Ok(vec![Type::tensor(dtype, Shape::Unranked); count]) };
+    let implied = ["T", "Tparams"].map(|name| (name.into(), Attr::Type(dtype)));
+    let attributes = implied.iter().chain(op.attributes.iter()).filter(|(_, it)| !matches!(it, Attr::Tensor(_)));
+    let attr = attributes.filter_map(|(name, it)| Some(AttrEntry::new(name, &node_def::value(it)?))).collect();
+    let node = NodeDef { name: op.name.to_string(), attr, ..NodeDef::default() };
+    Ok(facts.outputs(&node)?.into_iter().map(crate::import::value_type).collect())
 }

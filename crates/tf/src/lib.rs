@@ -6,6 +6,7 @@
 mod bundle;
 mod dataflow;
 pub mod dialect;
+pub mod export;
 mod import;
 mod library;
 mod lower;

@@ -8,16 +8,27 @@ use crate::proto::{AttrEntry, AttrValue, Dim, ListValue, NodeDef, TensorProto, T
 
 /// The encoded node, unless Flex could not run it: one that calls a function, or has quantized types.
 pub fn encode(name: &str, op: &str, input_count: usize, attributes: &Attrs) -> Option<Bytes> {
-    if op.starts_with("Quantized") || matches!(op, "QuantizeV2" | "Dequantize" | "Requantize") {
+    if op.starts_with("Quantized")
+        || op.starts_with("UniformQuantize")
+        || matches!(op.trim_start_matches("Uniform"), "QuantizeV2" | "Dequantize" | "Requantize")
+    {
         return None;
     }
-    let public = attributes.iter().filter(|(name, _)| !name.starts_with('_') && **name != *"symbol");
-    let attr = public.map(|(name, attribute)| Some(AttrEntry::new(name, &value(attribute)?))).collect::<Option<_>>()?;
+    let attr = own(attributes)
+        .iter()
+        .map(|(name, attribute)| Some(AttrEntry::new(name, &value(attribute)?)))
+        .collect::<Option<_>>()?;
     let node = NodeDef { name: name.into(), op: op.into(), input: vec![String::new(); input_count], attr };
     Some(node.encode_to_vec().into())
 }
 
-fn value(attribute: &Attr) -> Option<AttrValue> {
+/// Without the attributes that are TensorFlow's notes, or ours.
+pub fn own(attributes: &Attrs) -> Attrs {
+    attributes.iter().filter(|(name, _)| !name.starts_with('_') && **name != *"symbol").cloned().collect()
+}
+
+/// Nothing for a function or a dictionary.
+pub fn value(attribute: &Attr) -> Option<AttrValue> {
     let mut encoded = AttrValue::default();
     match attribute {
         Attr::Bool(flag) => encoded.b = Some(*flag),
@@ -29,7 +40,7 @@ fn value(attribute: &Attr) -> Option<AttrValue> {
             encoded.r#type = Some(data_type::from_enum_name(&name.replace("!tf_type.", "DT_").to_uppercase())?);
         }
         Attr::Shape(sizes) => encoded.shape = Some(shape(sizes)),
-        Attr::Tensor(elements) => encoded.tensor = Some(tensor(elements)),
+        Attr::Tensor(elements) => encoded.tensor = Some(tensor(elements).encode_to_vec().into()),
         Attr::List(items) => {
             let mut list = ListValue::default();
             for item in items {
@@ -49,18 +60,17 @@ fn value(attribute: &Attr) -> Option<AttrValue> {
     Some(encoded)
 }
 
-fn shape(shape: &Shape) -> TensorShapeProto {
+pub fn shape(shape: &Shape) -> TensorShapeProto {
     let dim = shape.dims().into_iter().flatten().map(|dim| Dim { size: dim.fixed().unwrap_or(-1) }).collect();
     TensorShapeProto { dim, unknown_rank: shape.rank().is_none() }
 }
 
-fn tensor(tensor: &Tensor) -> Bytes {
-    let proto = TensorProto {
+pub fn tensor(tensor: &Tensor) -> TensorProto {
+    TensorProto {
         dtype: data_type::number(tensor.dtype()),
         tensor_shape: Some(shape(&tensor.shape().into())),
         tensor_content: Bytes::copy_from_slice(tensor.bytes()),
         string_val: tensor.strings().unwrap_or_default().into(),
         ..TensorProto::default()
-    };
-    proto.encode_to_vec().into()
+    }
 }

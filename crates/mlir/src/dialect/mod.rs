@@ -5,6 +5,8 @@ mod mill;
 pub mod stablehlo;
 mod tensorflow;
 pub(crate) mod tfg;
+mod tfr;
+mod tfrt;
 
 use litemill_ir::{Error, Result};
 
@@ -26,9 +28,14 @@ const DIALECTS: &[Dialect] = &[
     ("mhlo.", stablehlo::syntax::syntax),
     ("tf_executor.", tensorflow::executor_syntax),
     ("tf_device.", tensorflow::device_syntax),
-    ("arith.", tensorflow::arith_syntax),
     ("tfl.", |_| Some(tensorflow::tfl_operator)),
     ("tfg.", tfg::syntax),
+    ("tfr.", tfr::syntax),
+    ("arith.", tfr::arith_syntax),
+    ("scf.", tfr::scf_syntax),
+    ("shape.", tfr::shape_syntax),
+    ("tfrt.", tfrt::syntax),
+    ("tfrt_fallback_async.", tfrt::fallback_syntax),
     ("sdy.", stablehlo::syntax::shardy_syntax),
 ];
 

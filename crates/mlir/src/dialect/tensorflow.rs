@@ -34,13 +34,11 @@ pub(super) fn device_syntax(name: &str) -> Option<Syntax> {
 }
 
 /// TensorFlow's tools write the constants of the `tfl` dialect as `arith.constant dense<…> : type`.
-pub(super) fn arith_syntax(name: &str) -> Option<Syntax> {
-    (name == "constant").then_some(|parser, operation| {
-        let value = parser.dense()?;
-        (operation.name, operation.result_types) = ("tfl.pseudo_const".into(), Some(vec![Type::of(&value)]));
-        operation.set("value", value.to_attr());
-        Ok(())
-    })
+pub(super) fn dense_constant(parser: &mut Parser, operation: &mut Operation) -> Result<()> {
+    let value = parser.dense()?;
+    (operation.name, operation.result_types) = ("tfl.pseudo_const".into(), Some(vec![Type::of(&value)]));
+    operation.set("value", value.to_attr());
+    Ok(())
 }
 
 /// `%a, %b {attributes} : type` if all have one type, or else the generic form without quotes.

@@ -1,6 +1,6 @@
 //! Attributes, aliases and locations.
 
-use litemill_ir::{Attr, AttrValue, DType, Float, Name, Result, Tensor};
+use litemill_ir::{Attr, AttrValue, DType, Float, Name, Result, Tensor, Type};
 use rustc_hash::FxHashSet;
 
 use super::Parser;
@@ -38,6 +38,17 @@ impl<'a> Parser<'a> {
             }
             _ => self.written_type()?.into_attr(),
         })
+    }
+
+    /// A number or a boolean, and the type of the value that it makes a constant of.
+    pub(crate) fn typed_attribute(&mut self) -> Result<(Attr, Type)> {
+        let (start, attribute) = (self.offset, self.attribute()?);
+        let ty = match (&attribute, self.text[start..self.end].rsplit_once(':')) {
+            (_, Some((_, written))) => Type::opaque(written.trim()),
+            (Attr::Bool(_), None) => Type::opaque("i1"),
+            _ => return self.expected("`:` and a type"),
+        };
+        Ok((attribute, ty))
     }
 
     /// `{name = value, …}`. A name without a value is true.

@@ -13,7 +13,7 @@ use litemill_ir::{Attr, Attrs, Builder, Function, Graph, Name, Region, Result, R
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-pub use attributes::{RESOURCE_TYPE, result_types, shape};
+pub use attributes::{RESOURCE_TYPE, result_types, shape, value_type};
 use nodes::Emitter;
 
 use crate::bundle::Checkpoint;

@@ -26,6 +26,7 @@ impl Lowerer<'_> {
             b.ty(operand).kind == Kind::Tensor || b.def::<Foreign>(operand).is_some_and(|(op, _)| is_escaped(op))
         };
         if !is_allowed
+            || (is_tensorflows && op.attributes.get(crate::dialect::LACKS_TYPES).is_some())
             || self.state.is_initialising()
             || !b.regions(node).is_empty()
             || !operands.iter().all(can_hand_over)
@@ -35,7 +36,9 @@ impl Lowerer<'_> {
         let (name, attributes) = match is_tensorflows {
             true => {
                 let encoded = node_def::encode(b.origin(node).name(), name, operands.len(), &op.attributes)?;
-                (format!("flex.{name}"), [("node_def", Attr::Str(encoded))].into_iter().collect())
+                let forms =
+                    [("node_def", Attr::Str(encoded)), ("attributes", Attr::Dict(node_def::own(&op.attributes)))];
+                (format!("flex.{name}"), forms.into_iter().collect())
             }
             false => (format!("custom.{name}"), public(&op.attributes)),
         };

@@ -18,6 +18,18 @@ pub(super) const LOWERINGS: &[Lowering] = &[
         let bias = along_channels(cx, bias, x)?;
         cx.emit(x + bias)
     }),
+    op_many("_FusedBatchNormEx", "a layer's weights, or MUL and ADD; RELU", |cx| {
+        let (own, side_inputs) = cx.take_first::<5>()?;
+        cx.inputs = own[..].into();
+        let mut results = batch_norm(cx)?;
+        let sum = side_inputs.iter().fold(Expr::from(results[0]), |sum, &side| sum + side);
+        results[0] = match &*cx.text_or("activation_mode", "Identity")? {
+            "Identity" => cx.emit(sum)?,
+            "Relu" => cx.emit(sum.clamped(0.0, f64::INFINITY))?,
+            other => bail!("there is no activation `{other}`"),
+        };
+        Ok(results)
+    }),
     op_many("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "a layer's weights, or MUL and ADD", batch_norm),
     op("BatchNormWithGlobalNormalization", "a layer's weights, or MUL and ADD", |cx| {
         let ([x, mean, variance, offset, scale], epsilon) = (cx.take()?, cx.attr("variance_epsilon")?);

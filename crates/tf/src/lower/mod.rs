@@ -38,6 +38,7 @@ mod table;
 mod tables;
 mod tensor_arrays;
 mod text;
+mod uniform;
 mod variables;
 mod vocabulary;
 mod warping;

@@ -5,8 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::table;
 
-const WAYS_OUT: &str = "cut the node off with `--inputs` or `--outputs`, or keep it with `--allow-flex` (a TensorFlow \
-                        operator, for a runtime with the Flex delegate) or `--allow-custom-ops` (for a kernel of your own)";
+const WAYS_OUT: &str = "cut the node off with `--inputs` or `--outputs`, define its operator in terms of others with \
+                        `--decompose FILE.mlir`, or keep it with `--allow-flex` (a TensorFlow operator, for a runtime \
+                        with the Flex delegate) or `--allow-custom-ops` (for a kernel of your own)";
 
 pub(super) fn no_lowering() -> Error {
     Error::new("LiteRT has no builtin operators for it")

@@ -39,6 +39,7 @@ const FAMILIES: &[&[Lowering]] = &[
     tables::LOWERINGS,
     tensor_arrays::LOWERINGS,
     text::LOWERINGS,
+    uniform::LOWERINGS,
     variables::LOWERINGS,
     warping::LOWERINGS,
     window_gradients::LOWERINGS,

@@ -78,6 +78,18 @@ messages! {
 
 // Functions and ops.
 messages! {
+    /// The attribute `dimension_numbers` of a quantized convolution.
+    ConvolutionDimensions {
+        1 input_batch_dimension: int64;
+        2 input_feature_dimension: int64;
+        3 input_spatial_dimensions: repeated int64;
+        4 kernel_input_feature_dimension: int64;
+        5 kernel_output_feature_dimension: int64;
+        6 kernel_spatial_dimensions: repeated int64;
+        7 output_batch_dimension: int64;
+        8 output_feature_dimension: int64;
+        9 output_spatial_dimensions: repeated int64;
+    }
     FunctionDefLibrary {
         1 function: repeated lazy<FunctionDef>;
     }

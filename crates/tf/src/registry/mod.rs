@@ -41,6 +41,10 @@ impl<'a> OpFacts<'a> {
         None
     }
 
+    pub fn builtin_names() -> impl Iterator<Item = &'static str> {
+        TABLE.lines().filter_map(|row| row.split('\t').next())
+    }
+
     /// Reads the columns that follow the name.
     pub fn parse(columns: &'a str) -> Self {
         let mut columns = columns.split('\t');
@@ -93,6 +97,19 @@ impl<'a> OpFacts<'a> {
             self.push_outputs(description, node, &mut before)?;
         }
         Err(Error::new(format!("the node `{}` has no output `{name}`", node.name)))
+    }
+
+    /// The name of the output that holds result `index` of `node`, and the result's position in it.
+    pub fn output_at(self, index: usize, node: &NodeDef) -> Result<(&'a str, usize)> {
+        let mut results = Outputs::new();
+        for (output, description) in pairs(self.outputs) {
+            let before = results.len();
+            self.push_outputs(description, node, &mut results)?;
+            if index < results.len() {
+                return Ok((output, index - before));
+            }
+        }
+        Err(Error::new(format!("the node `{}` has no output {index}", node.name)))
     }
 
     fn push_outputs(self, description: &str, node: &NodeDef, outputs: &mut Outputs) -> Result<()> {
