@@ -61,6 +61,11 @@ impl<'a> Converter<'a> {
         self.run(model, None, |plan| plan.to_vec())
     }
 
+    /// As [`to_bytes`](Self::to_bytes), but straight into memory of the caller's, which saves a copy.
+    pub fn to_memory(&self, model: &Path, allocate: formats::Allocate) -> Result<Summary> {
+        self.run(model, None, |plan| plan.write_to_memory(allocate)).map(|((), summary)| summary)
+    }
+
     /// See [`convert_to_file`].
     pub fn to_file(&self, model: &Path, path: &Path) -> Result<Summary> {
         let folder = (self.options.to == Format::SavedModel).then(|| Folder::new(path)).transpose()?;

@@ -31,6 +31,9 @@ pub enum Format {
 /// Hears how many bytes have been written, and of how many.
 pub(crate) type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
+/// Gives exactly as many zeros as it is asked for.
+pub type Allocate<'a, 'memory> = &'a dyn Fn(usize) -> Result<&'memory mut [u8]>;
+
 /// A file that is ready to be written.
 pub(crate) trait Plan {
     /// Writes into the empty `file`.
@@ -38,6 +41,13 @@ pub(crate) trait Plan {
 
     /// The whole file in memory.
     fn to_vec(&self) -> Result<Vec<u8>>;
+
+    /// Writes into the zeros that `allocate` gives for the file's size.
+    fn write_to_memory(&self, allocate: Allocate) -> Result<()> {
+        let bytes = self.to_vec()?;
+        allocate(bytes.len())?.copy_from_slice(&bytes);
+        Ok(())
+    }
 
     /// Describes the file that was made of `graph`.
     fn summary(&self, graph: &Graph) -> Summary;
@@ -105,6 +115,10 @@ impl Plan for litemill_tflite::Plan<'_> {
 
     fn to_vec(&self) -> Result<Vec<u8>> {
         self.to_vec()
+    }
+
+    fn write_to_memory(&self, allocate: Allocate) -> Result<()> {
+        self.write_to_slice(allocate(self.size().try_into().unwrap_or(usize::MAX))?)
     }
 
     fn summary(&self, graph: &Graph) -> Summary {

@@ -19,6 +19,8 @@ mod decompose;
 mod formats;
 mod inspect;
 mod manager;
+#[cfg(test)]
+mod manual;
 mod opt;
 mod options;
 mod output;
@@ -35,7 +37,7 @@ mod tfl;
 mod verify;
 
 pub use convert::{Converter, convert, convert_to_file};
-pub use formats::Format;
+pub use formats::{Allocate, Format};
 pub use inspect::inspect;
 pub use litemill_inspect::{self as inspection, Inspection};
 pub use litemill_ir::{DType, Diagnostic, Error, Origin, Result, Tensor, printable};

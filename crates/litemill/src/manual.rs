@@ -22,10 +22,17 @@ This page is generated from the table of lowerings by `UPDATE_DOCS=1 cargo test 
 #[test]
 fn the_list_of_operators_is_current() {
     let rows = lowerings().flat_map(|row| row.names().map(move |name| (name, row.form, row.limits))).sorted();
-    let page = rows.fold(INTRODUCTION.to_owned(), |page, (name, form, limits)| page + &format!("| `{name}` | {form} | {limits} |\n"));
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/operators.md");
+    let page = rows.fold(INTRODUCTION.to_owned(), |page, (name, form, limits)| {
+        page + &format!("| `{name}` | {form} | {limits} |\n")
+    });
+    check_page("operators.md", &page);
+}
+
+/// Fails unless `docs/{name}` is `page`, or makes it so if asked to.
+pub(crate) fn check_page(name: &str, page: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs").join(name);
     if env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&path, &page).unwrap();
+        fs::write(&path, page).unwrap();
     }
     assert!(fs::read_to_string(path).unwrap() == page, "run `UPDATE_DOCS=1 cargo test -p litemill`");
 }

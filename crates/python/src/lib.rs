@@ -1,5 +1,6 @@
 //! `litemill._native`: the library as Python sees it. The package in `python/` gives it a friendly face.
 
+mod content;
 mod options;
 mod verify;
 
@@ -38,9 +39,9 @@ fn convert(
     keywords: Keywords,
     samples: Option<Samples>,
 ) -> PyResult<(Py<PyBytes>, Described)> {
-    let (content, summary) =
-        converting(py, &options::parse(keywords, samples)?, |converter| converter.to_bytes(&model))?;
-    Ok((PyBytes::new(py, &content).unbind(), summary.into()))
+    let (options, content) = (options::parse(keywords, samples)?, content::Content::default());
+    let summary = converting(py, &options, |converter| converter.to_memory(&model, &|size| content.allocate(size)))?;
+    Ok((content.into_bytes(py), summary.into()))
 }
 
 #[pyfunction]

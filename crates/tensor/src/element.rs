@@ -10,18 +10,21 @@ use crate::{Complex32, Complex64, DType, bf16, f16};
 pub struct Bool(u8);
 
 impl Bool {
+    #[inline]
     pub fn get(self) -> bool {
         self.0 != 0
     }
 }
 
 impl From<bool> for Bool {
+    #[inline]
     fn from(value: bool) -> Self {
         Self(value.into())
     }
 }
 
 impl PartialEq for Bool {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.get() == other.get()
     }
@@ -40,9 +43,13 @@ macro_rules! primitive_elements {
     ($($type:ty => $dtype:ident),*) => {$(
         impl Element for $type {
             const DTYPE: DType = DType::$dtype;
+            #[inline]
             fn from_f64(value: f64) -> Self { value as Self }
+            #[inline]
             fn from_i64(value: i64) -> Self { value as Self }
+            #[inline]
             fn to_f64(self) -> f64 { self as f64 }
+            #[inline]
             fn to_i64(self) -> i64 { self as i64 }
         }
     )*};
@@ -55,9 +62,13 @@ macro_rules! elements_through_f64 {
     ($($type:ty => $dtype:ident, $from:expr, $to:expr;)*) => {$(
         impl Element for $type {
             const DTYPE: DType = DType::$dtype;
+            #[inline]
             fn from_f64(value: f64) -> Self { $from(value) }
+            #[inline]
             fn from_i64(value: i64) -> Self { $from(value as f64) }
+            #[inline]
             fn to_f64(self) -> f64 { $to(self) }
+            #[inline]
             fn to_i64(self) -> i64 { $to(self) as i64 }
         }
     )*};

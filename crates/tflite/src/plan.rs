@@ -93,6 +93,11 @@ impl<'g> Plan<'g> {
         self.write(file, &progress)
     }
 
+    /// Writes over `zeros`, which are as many as the file has bytes.
+    pub fn write_to_slice(&self, zeros: &mut [u8]) -> Result<()> {
+        self.write(Cursor::new(zeros), &|_, _| {})
+    }
+
     /// The whole file in memory.
     pub fn to_vec(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();

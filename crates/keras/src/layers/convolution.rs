@@ -84,7 +84,7 @@ pub fn convolve_in_place(cx: &mut Call, x: Value, name: &str) -> Result<Value> {
 fn depthwise(cx: &mut Call, x: Value) -> Result<Value> {
     let filter = cx.weight("depthwise", cx.dtype(x))?;
     let (window, rank) = (Window::of(cx, filter)?, spatial_rank(cx, filter)?);
-    let shape = [&cx.size_exprs(filter)?[..rank], &exprs![1, filter.size(rank) * filter.size(rank + 1)]].concat();
+    let shape = [&cx.size_exprs(filter)?[..rank], &[Expr::Int(1), filter.size(rank) * filter.size(rank + 1)]].concat();
     let filter = cx.reshape(filter, shape)?;
     apply(cx, x, filter, window)
 }

@@ -76,7 +76,10 @@ fn zero_states(cx: &mut Call, steps: Value) -> Result<Values> {
         lead.pop();
     }
     let dtype = cx.dtype(steps);
-    state_widths(cx.layer)?.into_iter().map(|width| cx.full(dtype, 0.0, [&lead[..], &exprs![width]].concat())).collect()
+    state_widths(cx.layer)?
+        .into_iter()
+        .map(|width| cx.full(dtype, 0.0, [&lead[..], &[width.into()]].concat()))
+        .collect()
 }
 
 /// The variables that carry a stateful layer's states from call to call.

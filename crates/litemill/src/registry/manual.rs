@@ -1,11 +1,9 @@
 //! Keeps `docs/passes.md` equal to the registry. `UPDATE_DOCS=1 cargo test -p litemill` rewrites it.
 
-use std::path::Path;
-use std::{env, fs};
-
 use itertools::Itertools;
 
 use super::FAMILIES;
+use crate::manual::check_page;
 
 const INTRODUCTION: &str = "\
 # Passes
@@ -26,9 +24,5 @@ fn the_list_of_passes_is_current() {
             page += &format!("| `{}` | {} | {options} |\n", pass.name, pass.summary);
         }
     }
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/passes.md");
-    if env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&path, &page).unwrap();
-    }
-    assert!(fs::read_to_string(path).unwrap() == page, "run `UPDATE_DOCS=1 cargo test -p litemill`");
+    check_page("passes.md", &page);
 }
