@@ -111,3 +111,8 @@ def test_a_rule_can_be_turned_off():
     model = frozen(trace(lambda x: x @ floats(4, 3) * floats(3), [floats(2, 4)]))
     assert convert(*model).operators == {"FULLY_CONNECTED": 1}
     assert convert(*model, "--disable-rule", "scale-into-dense").operators == {"FULLY_CONNECTED": 1, "MUL": 1}
+
+
+def test_opt_prints_a_model_as_text_that_it_reads_back(tmp_path):
+    assert litemill("opt", EXAMPLE, "--lower-tf", "-o", tmp_path / "digits.mlir").returncode == 0
+    assert litemill("opt", tmp_path / "digits.mlir").stdout == (tmp_path / "digits.mlir").read_text()

@@ -123,7 +123,8 @@ fn verify_dialects(graph: &Graph) -> Result<()> {
 /// The text of `input`, unless it is a model.
 fn read_text(input: &Path) -> Result<Option<String>> {
     let name = input.to_string_lossy();
-    if input.is_dir() || MODEL_EXTENSIONS.iter().any(|extension| name.ends_with(extension)) {
+    let is_model = MODEL_EXTENSIONS.iter().any(|extension| name.ends_with(extension)) && !name.ends_with(".mlir");
+    if input.is_dir() || is_model {
         return Ok(None);
     }
     let mut text = String::new();
