@@ -127,10 +127,11 @@ impl<'g> Plan<'g> {
             }
         };
         let is_computed = |payload: &&Payload| !matches!(payload, Payload::Ready(_));
-        let computed = self.payloads.iter().filter(is_computed).count();
+        let is_worth_a_thread = |payload: &&Payload| is_computed(payload) && payload.size() >= SMALL_BYTES;
+        let computed = self.payloads.iter().filter(is_worth_a_thread).count();
         std::thread::scope(|scope| {
             // Copying alone gains nothing from more threads, since a file takes one write at a time.
-            if computed > 1 {
+            if computed > 2 {
                 (1..rayon::current_num_threads().min(computed).min(MAX_THREADS)).for_each(|_| drop(scope.spawn(work)));
             }
             work();
