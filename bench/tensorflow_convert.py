@@ -4,7 +4,6 @@ import argparse
 import time
 from pathlib import Path
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -26,6 +25,7 @@ def quantize(converter: tf.lite.TFLiteConverter, mode: str, calibration: Path | 
 
 def export_stablehlo(model: Path, output: Path) -> float:
     from tensorflow.compiler.mlir.tensorflow_to_stablehlo.python import pywrap_tensorflow_to_stablehlo as exporter
+    load_keras = tf.keras.models.load_model if options.model.suffix in (".keras", ".h5") else None
 
     began = time.perf_counter()
     output.write_bytes(exporter.savedmodel_to_stablehlo(input_path=str(model)))
@@ -52,8 +52,8 @@ def main() -> None:
     began = time.perf_counter()
     if options.model.is_dir():
         converter = from_saved_model(str(options.model))
-    elif options.model.suffix in (".keras", ".h5"):
-        converter = tf.lite.TFLiteConverter.from_keras_model(keras.saving.load_model(options.model, compile=False))
+    elif load_keras:
+        converter = tf.lite.TFLiteConverter.from_keras_model(load_keras(options.model, compile=False))
     else:
         converter = from_frozen_graph(str(options.model), options.inputs.split(","), options.outputs.split(","))
     if options.quantize:
