@@ -1,6 +1,6 @@
 //! The LiteRT target: brings a graph within the runtime's limits, and writes it as a .tflite file.
 //!
-//! [`legalise`] rewrites core operators into those that [`table`] has kernels for. [`export`] then picks a builtin for
+//! [`legalise()`] rewrites core operators into those that [`table`] has kernels for. [`export`] then picks a builtin for
 //! each and lays the file out as a [`Plan`], which computes the large constants while it writes them.
 //! [`import`] reads such a file back.
 

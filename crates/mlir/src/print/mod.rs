@@ -14,7 +14,7 @@ use tensorflow::{terminator, typed, value_type};
 
 use crate::spelling::{INIT, INPUTS, OUTPUTS, default_outputs, is_word, spell};
 
-/// What [`print`] shows.
+/// What [`print()`] shows.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct PrintOptions {
     /// Follow each operator with the source node that it came from.

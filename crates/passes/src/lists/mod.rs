@@ -1,6 +1,6 @@
 //! Turns lists into tensors, since LiteRT has none.
 //!
-//! Lists that meet in a loop's value or a branch's result form a family, which shares one [`Layout`](storage::Layout).
+//! Lists that meet in a loop's value or a branch's result form a family, which shares one layout.
 //! `plan` picks the layouts, and `storage` builds each list operator for them.
 
 mod plan;
