@@ -25,7 +25,6 @@ def quantize(converter: tf.lite.TFLiteConverter, mode: str, calibration: Path | 
 
 def export_stablehlo(model: Path, output: Path) -> float:
     from tensorflow.compiler.mlir.tensorflow_to_stablehlo.python import pywrap_tensorflow_to_stablehlo as exporter
-    load_keras = tf.keras.models.load_model if options.model.suffix in (".keras", ".h5") else None
 
     began = time.perf_counter()
     output.write_bytes(exporter.savedmodel_to_stablehlo(input_path=str(model)))
@@ -48,6 +47,7 @@ def main() -> None:
     # Touching them loads the modules that TensorFlow imports lazily, which should not be timed either.
     from_saved_model = tf.lite.TFLiteConverter.from_saved_model
     from_frozen_graph = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph
+    load_keras = tf.keras.models.load_model if options.model.suffix in (".keras", ".h5") else None
 
     began = time.perf_counter()
     if options.model.is_dir():
