@@ -1,7 +1,6 @@
 //! The formats that a conversion writes. Each picks its passes, its file's extension and its writer.
 
 use std::fs::File;
-use std::io::BufWriter;
 use std::path::Path;
 
 use litemill_ir::{Graph, Result, ensure};
@@ -110,20 +109,20 @@ pub(crate) fn export<'g>(graph: &'g Graph, options: &Options, output: Option<&Pa
 
 impl Plan for litemill_tflite::Plan<'_> {
     fn write_to_file(&self, file: &File, progress: Progress) -> Result<()> {
-        self.write_to_file(file, progress)
+        self.stream().write_to_file(file, progress)
     }
 
     fn to_vec(&self) -> Result<Vec<u8>> {
-        self.to_vec()
+        self.stream().to_vec()
     }
 
     fn write_to_memory(&self, allocate: Allocate) -> Result<()> {
-        self.write_to_slice(allocate(self.size().try_into().unwrap_or(usize::MAX))?)
+        self.stream().write_to_slice(allocate(self.stream().size().try_into().unwrap_or(usize::MAX))?)
     }
 
     fn summary(&self, graph: &Graph) -> Summary {
         let min_runtime_version = self.min_runtime_version().to_string();
-        Summary::new(graph, self.operator_counts().clone(), self.size(), min_runtime_version)
+        Summary::new(graph, self.operator_counts().clone(), self.stream().size(), min_runtime_version)
     }
 
     fn tables(&self) -> Option<Tables<'_>> {
@@ -133,15 +132,15 @@ impl Plan for litemill_tflite::Plan<'_> {
 
 impl Plan for Module<'_> {
     fn write_to_file(&self, file: &File, progress: Progress) -> Result<()> {
-        self.write(BufWriter::with_capacity(64 << 10, file), progress)
+        self.stream().write_to_file(file, progress)
     }
 
     fn to_vec(&self) -> Result<Vec<u8>> {
-        self.to_vec()
+        self.stream().to_vec()
     }
 
     fn summary(&self, graph: &Graph) -> Summary {
         let version = self.version().map(|version| version.to_string());
-        Summary::new(graph, self.operator_counts(), self.size(), version.unwrap_or_default())
+        Summary::new(graph, self.operator_counts(), self.stream().size(), version.unwrap_or_default())
     }
 }

@@ -106,7 +106,7 @@ impl Opt {
         if !is_exported || self.print_locations || self.elide_constants {
             return Ok(self.print(graph));
         }
-        Ok(String::from_utf8_lossy(&Module::new(graph, Encoding::Text)?.to_vec()?).into())
+        Ok(String::from_utf8_lossy(&Module::new(graph, Encoding::Text)?.stream().to_vec()?).into())
     }
 
     pub fn print(&self, graph: &Graph) -> String {

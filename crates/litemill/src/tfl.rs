@@ -78,7 +78,7 @@ fn optimize(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
 
 /// Replaces a legal graph with the operators that the exporter picks for it.
 fn select(graph: &mut Graph) -> Result<()> {
-    let file = mapped(&litemill_tflite::export(graph)?.to_vec()?)?;
+    let file = mapped(&litemill_tflite::export(graph)?.stream().to_vec()?)?;
     litemill_tflite::to_dialect(&file).map(|shown| *graph = shown)
 }
 

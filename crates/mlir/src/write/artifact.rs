@@ -5,9 +5,10 @@
 
 use itertools::Itertools;
 use litemill_ir::{AttrValue, Function, Graph, Name, Region, Result};
+use litemill_stream::Payload;
 
 use super::entries::{BUILTIN, DIALECTS, Entries, Entry, Numbered, VHLO, encoded, list, put};
-use super::{Operation, Piece, annotations, operations, replicas};
+use super::{Operation, annotations, operations, replicas};
 use crate::NUM_REPLICAS;
 use crate::bytecode::codes::{MAGIC, PRODUCER_PREFIX, has, section};
 use crate::stablehlo::Version;
@@ -16,7 +17,7 @@ const FORMAT: u64 = 0;
 /// The index of `builtin.module`, which VHLO's names follow.
 const MODULE: u64 = 0;
 
-pub(super) fn lay_out(g: &Graph, version: Version) -> Result<Vec<Piece>> {
+pub(super) fn lay_out(g: &Graph, version: Version) -> Result<Vec<Payload>> {
     let (entries, numbers) = (Entries::new(version), vec![0; g.value_capacity()]);
     let mut writer = Writer { g, entries, names: Numbered::default(), numbers, code: Vec::new() };
     writer.module()?;
@@ -28,33 +29,35 @@ pub(super) fn lay_out(g: &Graph, version: Version) -> Result<Vec<Piece>> {
     dialects.extend(list(names.into_items().into_iter().map(|name| string(&format!("{name}_v1")))));
 
     let (attributes, types) = (attributes.into_items(), types.into_items());
-    let size = |entry: &Entry| entry.head.len() + entry.tail.map_or(0, |value| Piece::Raw(value).size(g));
+    let size = |entry: &Entry| entry.head.len() + entry.tail.map_or(0, |value| Payload::of(g, value).size() as usize);
     let mut sizes = vec![attributes.len() as u64, types.len() as u64];
     for run in [&attributes, &types].into_iter().flat_map(|all| all.chunk_by(|a, b| a.dialect == b.dialect)) {
         sizes.push(run[0].dialect);
         sizes.extend(list(run.iter().map(|entry| flagged(size(entry), true))));
     }
     let contents = attributes.into_iter().chain(types);
-    let contents = contents.flat_map(|entry| [Piece::Ready(entry.head)].into_iter().chain(entry.tail.map(Piece::Raw)));
+    let contents = contents.flat_map(|entry| {
+        [Payload::bytes(entry.head)].into_iter().chain(entry.tail.map(|value| Payload::of(g, value)))
+    });
 
     let strings = strings.into_items();
     let mut text = encoded(list(strings.iter().rev().map(|string| string.len() as u64 + 1)));
     text.extend(strings.into_iter().flat_map(|string| string.into_iter().chain([0])));
 
     let header = [MAGIC, &encoded([FORMAT]), format!("{PRODUCER_PREFIX}{version}\0").as_bytes()].concat();
-    let mut pieces = vec![Piece::Ready(header)];
+    let mut payloads = vec![Payload::bytes(header)];
     for (id, content) in [
-        (section::DIALECTS, vec![Piece::Ready(encoded(dialects))]),
-        (section::ENTRY_SIZES, vec![Piece::Ready(encoded(sizes))]),
+        (section::DIALECTS, vec![Payload::bytes(encoded(dialects))]),
+        (section::ENTRY_SIZES, vec![Payload::bytes(encoded(sizes))]),
         (section::ENTRIES, contents.collect_vec()),
-        (section::OPERATIONS, vec![Piece::Ready(code)]),
-        (section::STRINGS, vec![Piece::Ready(text)]),
+        (section::OPERATIONS, vec![Payload::bytes(code)]),
+        (section::STRINGS, vec![Payload::bytes(text)]),
     ] {
-        let length = content.iter().map(|piece| piece.size(g) as u64).sum();
-        pieces.push(Piece::Ready([vec![id], encoded([length])].concat()));
-        pieces.extend(content);
+        let length = content.iter().map(Payload::size).sum();
+        payloads.push(Payload::bytes([vec![id], encoded([length])].concat()));
+        payloads.extend(content);
     }
-    Ok(pieces)
+    Ok(payloads)
 }
 
 /// A count, with a flag in its lowest bit.

@@ -4,10 +4,11 @@ use std::hash::Hash;
 
 use itertools::Itertools;
 use litemill_ir::{Attr, AttrValue, DType, Error, Graph, Name, Result, Shape, Tensor, Type, Value, bail};
+use litemill_stream::Payload;
 use rustc_hash::FxHashMap;
 
+use super::is_streamed;
 use super::text::matrix;
-use super::{Piece, is_streamed};
 use crate::bytecode::codes::{
     DYNAMIC, VHLO_ELEMENTS, VHLO_NAMED_TYPES, builtin_attribute, builtin_type, vhlo_attribute as attribute, vhlo_type,
 };
@@ -178,7 +179,7 @@ impl Entries {
         if !is_streamed(g, value) {
             return self.tensor(&g.evaluate(value)?);
         }
-        let head = encoded([attribute::TENSOR, self.ty(g.ty(value))?, Piece::Raw(value).size(g) as u64]);
+        let head = encoded([attribute::TENSOR, self.ty(g.ty(value))?, Payload::of(g, value).size()]);
         Ok(self.attributes.index(Entry { dialect: VHLO, head, tail: Some(value) }))
     }
 

@@ -8,16 +8,14 @@ mod entries;
 mod text;
 
 use std::collections::BTreeMap;
-use std::io::Write;
 
 use litemill_ir::{Attr, Attrs, DType, Error, Function, Graph, Node, Op, Region, Result, Value, bail};
+use litemill_stream::Stream;
 
 use crate::stablehlo::{Layout, Quantized, Version};
 
 /// A constant up to this size is computed as the module is laid out, where it may turn out to be a splat.
 const SMALL_BYTES: usize = 64 << 10;
-/// Larger ones pass through in pieces of this size.
-const CHUNK_BYTES: usize = 256 << 10;
 
 /// How a module is stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,25 +29,17 @@ pub enum Encoding {
 pub struct Module<'g> {
     graph: &'g Graph,
     encoding: Encoding,
-    pieces: Vec<Piece>,
-}
-
-enum Piece {
-    Ready(Vec<u8>),
-    /// The bytes of a constant.
-    Raw(Value),
-    /// Two hexadecimal digits for each of those.
-    Hex(Value),
+    stream: Stream<'g>,
 }
 
 impl<'g> Module<'g> {
     /// Lays out the functions of `graph`, all of which become public.
     pub fn new(graph: &'g Graph, encoding: Encoding) -> Result<Self> {
-        let pieces = match encoding {
+        let payloads = match encoding {
             Encoding::Text => text::lay_out(graph)?,
             Encoding::Artifact(version) => artifact::lay_out(graph, version)?,
         };
-        Ok(Self { graph, encoding, pieces })
+        Ok(Self { graph, encoding, stream: Stream::new(graph, payloads) })
     }
 
     /// The version that an artifact is for. Text has none.
@@ -57,9 +47,9 @@ impl<'g> Module<'g> {
         if let Encoding::Artifact(version) = self.encoding { Some(version) } else { None }
     }
 
-    /// The size of the file in bytes.
-    pub fn size(&self) -> u64 {
-        self.pieces.iter().map(|piece| piece.size(self.graph) as u64).sum()
+    /// The file's bytes.
+    pub fn stream(&self) -> &Stream<'g> {
+        &self.stream
     }
 
     /// How often each operator occurs, without constants and returns.
@@ -70,56 +60,6 @@ impl<'g> Module<'g> {
             *counts.entry(name).or_default() += 1;
         }
         counts.into_iter().map(|(name, count)| (name.into(), count)).collect()
-    }
-
-    /// Writes the file in many small parts. `progress` hears how many bytes are done, and of how many.
-    pub fn write(&self, mut destination: impl Write, progress: &dyn Fn(u64, u64)) -> Result<()> {
-        let failure = |error| Error::new(format!("cannot write the model: {error}"));
-        let (total, mut done, mut digits) = (self.size(), 0, Vec::new());
-        let mut put = |bytes: &[u8]| {
-            done += bytes.len() as u64;
-            destination.write_all(bytes).map(|()| progress(done, total)).map_err(failure)
-        };
-        for piece in &self.pieces {
-            let tensor = match piece {
-                Piece::Ready(bytes) => {
-                    put(bytes)?;
-                    continue;
-                }
-                Piece::Raw(value) | Piece::Hex(value) => self.graph.evaluate(*value)?,
-            };
-            let step = CHUNK_BYTES / tensor.dtype().size();
-            for start in (0..tensor.len()).step_by(step) {
-                let chunk = tensor.flat_slice(start..tensor.len().min(start + step))?;
-                if matches!(piece, Piece::Hex(_)) {
-                    digits.resize(2 * chunk.bytes().len(), 0);
-                    hex::encode_to_slice_upper(chunk.bytes(), &mut digits).map_err(|it| Error::new(it.to_string()))?;
-                    put(&digits)?;
-                } else {
-                    put(chunk.bytes())?;
-                }
-                chunk.release();
-            }
-        }
-        destination.flush().map_err(failure)
-    }
-
-    /// The whole file in memory.
-    pub fn to_vec(&self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let size = usize::try_from(self.size()).ok().filter(|&size| bytes.try_reserve_exact(size).is_ok());
-        size.ok_or_else(|| Error::new(format!("there is no memory for a model of {} bytes", self.size())))?;
-        self.write(&mut bytes, &|_, _| {}).map(|()| bytes)
-    }
-}
-
-impl Piece {
-    fn size(&self, g: &Graph) -> usize {
-        match self {
-            Self::Ready(bytes) => bytes.len(),
-            Self::Raw(value) => g.ty(*value).byte_count().unwrap_or(0),
-            Self::Hex(value) => 2 * Self::Raw(*value).size(g),
-        }
     }
 }
 

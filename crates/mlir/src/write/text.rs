@@ -2,28 +2,29 @@
 
 use itertools::Itertools;
 use litemill_ir::{Attr, AttrValue, Attrs, Error, Function, Graph, Name, Region, Result, Tensor, Value};
+use litemill_stream::Payload;
 
-use super::{Operation, Piece, annotations, is_streamed, operations, replicas};
+use super::{Operation, annotations, is_streamed, operations, replicas};
 use crate::NUM_REPLICAS;
 use crate::print::{PrintOptions, type_name, word_or_quoted};
 use crate::stablehlo::attributes::{CONV, CONV_PARTS, Group};
 use crate::stablehlo::{Field, Kind};
 
-pub(super) fn lay_out(g: &Graph) -> Result<Vec<Piece>> {
+pub(super) fn lay_out(g: &Graph) -> Result<Vec<Payload>> {
     let names = vec![String::new(); g.value_capacity()];
     let attributes = replicas(g)?.map(|count| format!("attributes {{{NUM_REPLICAS} = {count} : i32}} "));
     let text = format!("module {}{{", attributes.unwrap_or_default());
-    let mut writer = Writer { g, pieces: Vec::new(), text, names, results: 0, arguments: 0 };
+    let mut writer = Writer { g, payloads: Vec::new(), text, names, results: 0, arguments: 0 };
     g.functions().iter().try_for_each(|function| writer.function(function))?;
     writer.line(0, "}\n");
-    writer.pieces.push(Piece::Ready(writer.text.into()));
-    Ok(writer.pieces)
+    writer.payloads.push(Payload::bytes(writer.text.into()));
+    Ok(writer.payloads)
 }
 
 struct Writer<'g> {
     g: &'g Graph,
-    pieces: Vec<Piece>,
-    /// What follows the pieces.
+    payloads: Vec<Payload>,
+    /// What follows the payloads.
     text: String,
     /// By value.
     names: Vec<String>,
@@ -109,7 +110,8 @@ impl Writer<'_> {
         self.text += " {value = ";
         if is_streamed(self.g, value) {
             self.text += "dense<\"0x";
-            self.pieces.extend([Piece::Ready(std::mem::take(&mut self.text).into()), Piece::Hex(value)]);
+            let digits = Payload::Digits { value, size: 2 * Payload::of(self.g, value).size() };
+            self.payloads.extend([Payload::bytes(std::mem::take(&mut self.text).into()), digits]);
             self.text += &format!("\"> : {}", type_name(self.g.ty(value)));
         } else {
             self.text += &PrintOptions::default().dense(&self.g.evaluate(value)?);

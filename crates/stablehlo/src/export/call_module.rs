@@ -20,7 +20,7 @@ pub fn serialise_modules(graph: &mut Graph, version: Version, demote_float64: bo
         let mut alone = graph.clone();
         alone.retain_functions(|function| function.name == name);
         super::export(&mut alone, demote_float64)?;
-        let module = Bytes::from(Module::new(&alone, Encoding::Artifact(version))?.to_vec()?);
+        let module = Bytes::from(Module::new(&alone, Encoding::Artifact(version))?.stream().to_vec()?);
 
         let (inputs, outputs) = (graph.general_types(graph.arguments(body)), graph.general_types(graph.yielded(body)));
         let dtypes = |types: &[Type]| types.iter().map(|ty| ty.dtype).collect_vec();

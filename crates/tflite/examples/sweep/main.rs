@@ -175,7 +175,7 @@ impl Case {
         let mut graph = self.graph(&tensors, &self.input_shapes(&tensors, form))?;
         legalise(&mut graph, Options { demote_float64: false })?;
         graph.verify()?;
-        export(&graph)?.to_vec()
+        export(&graph)?.stream().to_vec()
     }
 
     fn forms(&self) -> Vec<Form> {

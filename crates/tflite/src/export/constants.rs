@@ -2,52 +2,9 @@
 
 use std::hash::{Hash, Hasher};
 
-use litemill_ir::{DType, Error, Graph, Op, Result, Tensor, Value, ensure};
+use litemill_ir::{DType, Error, Graph, Op, Result, Tensor, Value};
+use litemill_stream::{Payload, chunks};
 use rustc_hash::FxHashMap;
-
-use crate::plan::chunks;
-
-/// What a buffer will hold.
-pub(crate) enum Payload {
-    /// Not strings.
-    Ready(Tensor),
-    /// A constant subgraph, whose result has `size` bytes.
-    Deferred { value: Value, size: u64 },
-    /// A constant of int4 elements, two to each of `size` bytes, the first in the low half.
-    Nibbles { value: Value, size: u64 },
-}
-
-impl Payload {
-    pub fn bytes(bytes: Vec<u8>) -> Self {
-        Self::Ready(Tensor::vector(bytes))
-    }
-
-    pub fn size(&self) -> u64 {
-        match self {
-            Self::Ready(tensor) => tensor.bytes().len() as u64,
-            Self::Deferred { size, .. } | Self::Nibbles { size, .. } => *size,
-        }
-    }
-
-    /// Calls `take` with its consecutive parts.
-    pub fn stream(&self, graph: &Graph, mut take: impl FnMut(&Tensor) -> Result<()>) -> Result<()> {
-        let mut size = 0;
-        let mut counted = |part: &Tensor| {
-            size += part.bytes().len() as u64;
-            take(part)
-        };
-        match self {
-            Self::Ready(tensor) => counted(tensor)?,
-            Self::Deferred { value, .. } => graph.evaluate_in_bands(*value, counted)?,
-            Self::Nibbles { value, .. } => {
-                let pack = |pair: &[u8]| pair[0] & 0xf | pair.get(1).map_or(0, |high| high << 4);
-                counted(&Tensor::vector(graph.evaluate(*value)?.bytes().chunks(2).map(pack).collect()))?;
-            }
-        }
-        ensure!(size == self.size(), "a constant came to {size} bytes, not {}", self.size());
-        Ok(())
-    }
-}
 
 /// A tensor's bytes as a key. Comparing two leaves neither in memory.
 struct Content(Tensor);

@@ -20,10 +20,11 @@ use std::collections::BTreeMap;
 
 use body::Body;
 use constants::Constants;
-pub(crate) use constants::{Payload, string_buffer};
+pub(crate) use constants::string_buffer;
 use itertools::Itertools;
 use litemill_ir::tensor::Bytes;
 use litemill_ir::{AttrValue, Attrs, Error, Graph, Name, Node, Op, Origin, Result, Role, ensure};
+use litemill_stream::Payload;
 use rustc_hash::FxHashMap;
 
 use crate::Plan;
@@ -166,6 +167,6 @@ impl<'g> File<'g> {
             metadata,
             signature_defs,
         };
-        Ok(Plan::new(self.graph, model, payloads, attached, self.runtime))
+        Plan::new(self.graph, model, payloads, attached, self.runtime)
     }
 }
