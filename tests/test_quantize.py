@@ -72,7 +72,7 @@ class Case:
 
 
 def reported(converted):
-    return float(re.search(r"y0 (-?[\d.]+) dB", converted.summary)[1])
+    return float(re.search(r"y0 (?:(-?[\d.]+) dB|exact)", converted.summary)[1] or "inf")
 
 
 def smooth_images(count):
@@ -220,7 +220,9 @@ def test_integer_kernel(tmp_path, name, mode):
     converted = case.quantize(mode, "--integer-only")
     assert not float_operators(converted)
     assert converted.run(case.samples[0][:1])[0].shape == case.concrete.outputs[0].shape
-    assert case.ratio(converted) > (28 if mode == "int8" else 40)
+    ratio = case.ratio(converted)
+    assert ratio > (28 if mode == "int8" else 40)
+    assert min(reported(converted), 70) - ratio < 1.5
 
 
 def test_a_result_that_is_always_nearly_zero_still_runs(tmp_path):

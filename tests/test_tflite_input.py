@@ -153,6 +153,7 @@ def test_an_lstm_keeps_its_state_from_call_to_call(saved):
     for want, output in zip(wanted, outputs, strict=True):
         assert_close(after.run(x)[0], want)
         assert_close(*np.load(output).values(), want)
+    assert "LSTM computes in float" in refusal(path, "--integer-only", "--calibration", data)
 
 
 def test_metadata_attached_files_and_names_survive(plain, saved):
@@ -193,6 +194,13 @@ def test_a_float_file_can_be_quantized(plain, saved):
     after = convert(saved(plain), "--quantize", "dynamic")
     assert len(after.content) < len(plain) / 2
     assert_close(after.run(X)[0], Converted(plain).run(X)[0], 0.05)
+
+
+def test_the_summary_lists_what_quantizing_left_alone(saved, tmp_path):
+    path, output = saved(by_tensorflow(network, [X], optimizations=[tf.lite.Optimize.DEFAULT])), tmp_path / "out.tflite"
+    summary = litemill("convert", path, "-o", output, "--quantize", "float16").stdout
+    assert "quantized, stateful, sparse or custom: 1 CONV_2D, 1 FULLY_CONNECTED\n" in summary
+    assert "left as" not in litemill("convert", path, "-o", output).stdout
 
 
 def test_a_truncated_file_is_named_as_such(plain, saved):

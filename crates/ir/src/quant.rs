@@ -41,6 +41,16 @@ pub struct IntegerKernel {
     /// The positions of the operands that it takes quantized. A layer's bias is not among them.
     pub slots: Vec<usize>,
     pub scales: Scales,
+    pub flaw: Option<Flaw>,
+}
+
+/// How an integer kernel is worse than computing in float and rounding the result.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Flaw {
+    /// It first rounds its operand to multiples of this.
+    OperandStep(f32),
+    /// It is a `Resize` whose coordinates are too coarse for these sizes, so that it shifts the image.
+    Drifts,
 }
 
 impl Graph {

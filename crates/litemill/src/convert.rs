@@ -134,7 +134,11 @@ pub(crate) fn compile_and_write<T>(
                 let step = manager.start("write");
                 let written = write(&*plan)?;
                 step.finish(&graph);
-                return Ok((written, Summary { quantization: manager.report.take(), ..plan.summary(&graph) }));
+                let mut summary = Summary { quantization: manager.report.take(), ..plan.summary(&graph) };
+                for (_, name) in litemill_tflite::carried_operators(&graph).filter(|_| manager.quantization.is_some()) {
+                    *summary.not_quantized.entry(name.into()).or_default() += 1;
+                }
+                return Ok((written, summary));
             }
             Err(error) => keep_failed_nodes(manager, error)?,
         }

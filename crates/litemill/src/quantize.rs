@@ -3,8 +3,9 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use litemill_ir::{Error, Graph, Result, ensure};
+use litemill_ir::{Error, Graph, Result, Value, ensure};
 use litemill_quantize::{Calibration, IoType, LayerRule, Pattern, Precision, Recipe, Settings, Target, trained};
+use litemill_tflite::schema::BuiltinOperator;
 
 use crate::Format;
 use crate::manager::{Event, PassManager};
@@ -148,6 +149,9 @@ pub(crate) fn quantize(graph: &mut Graph, manager: &mut PassManager) -> Result<(
         let error = Error::new(format!("TFLite Micro has no kernels for {precision} quantization"));
         return Err(error.help("use `--quantize int8` or `int16x8`, with `--calibration`"));
     }
+    if settings.integer_only {
+        refuse_carried_floats(graph)?;
+    }
     let (observer, is_interrupted) = (manager.observer, manager.is_interrupted);
     let progress = |done, total| {
         observer(Event::Calibrated { done, total });
@@ -155,6 +159,19 @@ pub(crate) fn quantize(graph: &mut Graph, manager: &mut PassManager) -> Result<(
     };
     manager.report = litemill_quantize::quantize(graph, settings, target, &progress)?;
     manager.run(graph, &["clean-up", "cse"])
+}
+
+/// A builtin of a .tflite input that is carried as it is can't be made an integer one.
+fn refuse_carried_floats(graph: &Graph) -> Result<()> {
+    let has_float = |values: &[Value]| values.iter().any(|&value| graph.dtype(value).is_float());
+    let floats = litemill_tflite::carried_operators(graph).filter(|&(node, name)| {
+        BuiltinOperator::named(name).is_some() && has_float(graph.operands(node)) && has_float(graph.results(node))
+    });
+    let refusal = |(node, name)| {
+        let error = Error::new(format!("its {name} computes in float, and can only be kept as it is"));
+        error.at(graph.origin(node)).help("convert the model that the file was made from")
+    };
+    Error::collect(floats.map(refusal).collect::<Vec<_>>())
 }
 
 #[cfg(test)]

@@ -23,6 +23,8 @@ pub struct Summary {
     pub min_runtime_version: String,
     /// The error that quantizing caused, if there was calibration data to measure it on.
     pub quantization: Option<Report>,
+    /// The operators of a .tflite input that quantizing left alone: those that are quantized, stateful, sparse or custom.
+    pub not_quantized: BTreeMap<String, usize>,
     /// How the file suits [`Options::target`](crate::Options::target), if that is set.
     pub fit: Option<Fit>,
 }
@@ -57,6 +59,7 @@ impl Summary {
             bytes,
             min_runtime_version,
             quantization: None,
+            not_quantized: BTreeMap::new(),
             fit: None,
         }
     }
@@ -90,6 +93,15 @@ impl fmt::Display for TensorSpec {
     }
 }
 
+/// Writes a colon and the operators, the commonest first.
+fn write_counts(f: &mut fmt::Formatter<'_>, operators: &BTreeMap<String, usize>) -> fmt::Result {
+    let commonest_first = operators.iter().sorted_by_key(|&(_, count)| Reverse(count));
+    for (at, (name, count)) in commonest_first.enumerate() {
+        write!(f, "{} {count} {}", if at == 0 { ":" } else { "," }, printable(name))?;
+    }
+    Ok(())
+}
+
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Signature { key, inputs, outputs } in &self.signatures {
@@ -100,9 +112,10 @@ impl fmt::Display for Summary {
         }
         let total: usize = self.operators.values().sum();
         write!(f, "{total} operator{}", if total == 1 { "" } else { "s" })?;
-        let commonest_first = self.operators.iter().sorted_by_key(|&(_, count)| Reverse(count));
-        for (at, (name, count)) in commonest_first.enumerate() {
-            write!(f, "{} {count} {}", if at == 0 { ":" } else { "," }, printable(name))?;
+        write_counts(f, &self.operators)?;
+        if !self.not_quantized.is_empty() {
+            write!(f, "\nleft as they were, since they are quantized, stateful, sparse or custom")?;
+            write_counts(f, &self.not_quantized)?;
         }
         self.fit.iter().try_for_each(|fit| write!(f, "\n{fit}"))?;
         self.quantization.iter().try_for_each(|report| write!(f, "\n{report}"))

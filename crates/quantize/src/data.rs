@@ -50,6 +50,8 @@ impl From<OsString> for Calibration {
 pub struct Calls {
     pub signature: Name,
     pub inputs: Vec<Vec<Tensor>>,
+    /// When each call comes among those of all signatures: the number of its file or sample, and its row in that.
+    pub turns: Vec<(usize, usize)>,
 }
 
 impl Calibration {
@@ -107,20 +109,24 @@ fn read(path: &Path) -> Result<Vec<(String, Tensor)>> {
 }
 
 /// A signature, the names of its inputs, and its calls so far.
-type Entry<'g> = (&'g Function, &'g [Name], Vec<Vec<Tensor>>);
+type Entry<'g> = (&'g Function, &'g [Name], Calls);
 
 struct Fitter<'g> {
     g: &'g Graph,
     signatures: Vec<Entry<'g>>,
+    added: usize,
 }
 
 impl<'g> Fitter<'g> {
     fn new(g: &'g Graph) -> Self {
         let entries = g.functions().iter().filter_map(|function| match &function.role {
-            Role::Entry { inputs, .. } => Some((function, &inputs[..], Vec::new())),
+            Role::Entry { inputs, .. } => {
+                let calls = Calls { signature: function.name.clone(), inputs: Vec::new(), turns: Vec::new() };
+                Some((function, &inputs[..], calls))
+            }
             _ => None,
         });
-        Self { g, signatures: entries.collect() }
+        Self { g, signatures: entries.collect(), added: 0 }
     }
 
     /// Adds the calls that `sample` holds: one or, if it `is_stacked`, any number.
@@ -133,15 +139,19 @@ impl<'g> Fitter<'g> {
             let mut columns = Vec::new();
             for ((&at, name), &argument) in positions.iter().zip(*names).zip(self.g.arguments(function.body)) {
                 is_used[at] = true;
-                let input = Input { name, ty: self.g.ty(argument), first: calls.len() };
+                let input = Input { name, ty: self.g.ty(argument), first: calls.inputs.len() };
                 columns.push(input.samples(&sample.inputs[at].1, is_stacked)?);
             }
             if !columns.iter().map(Vec::len).all_equal() {
                 let counts = names.iter().zip(&columns).map(|(name, column)| format!("{} of `{name}`", column.len()));
                 bail!("the inputs need as many samples each, but there are {}", counts.format(" and "));
             }
-            calls.extend((0..columns[0].len()).map(|at| columns.iter().map(|column| column[at].clone()).collect()));
+            for row in 0..columns[0].len() {
+                calls.inputs.push(columns.iter().map(|column| column[row].clone()).collect());
+                calls.turns.push((self.added, row));
+            }
         }
+        self.added += 1;
         if is_used.contains(&true) {
             return Ok(());
         }
@@ -161,17 +171,17 @@ impl<'g> Fitter<'g> {
     }
 
     fn finish(self) -> Result<Vec<Calls>> {
-        let lacking = self.signatures.iter().find(|(_, names, calls)| calls.is_empty() && !names.is_empty());
+        let lacking = self.signatures.iter().find(|(_, names, calls)| calls.inputs.is_empty() && !names.is_empty());
         if let Some((function, names, _)) = lacking {
             let error =
                 Error::new(format!("there is no sample of {} for the signature `{}`", quoted(*names), function.name));
-            let is_partial = self.signatures.iter().any(|(.., calls)| !calls.is_empty());
+            let is_partial = self.signatures.iter().any(|(.., calls)| !calls.inputs.is_empty());
             let help = "add arrays named SIGNATURE/INPUT, or choose the signatures with `--signature`";
             return Err(if is_partial { error.help(help) } else { error });
         }
-        let calls = |(function, names, inputs): (&Function, &[Name], _)| Calls {
-            signature: function.name.clone(),
-            inputs: if names.is_empty() { vec![Vec::new()] } else { inputs },
+        let calls = |(_, names, calls): Entry| match names {
+            [] => Calls { inputs: vec![Vec::new()], turns: vec![(0, 0)], ..calls },
+            _ => calls,
         };
         Ok(self.signatures.into_iter().map(calls).collect())
     }

@@ -8,6 +8,7 @@ mod boundary;
 mod calibrate;
 mod data;
 mod fallback;
+mod flow;
 mod grids;
 mod measure;
 mod plan;
@@ -57,7 +58,7 @@ pub fn quantize(graph: &mut Graph, settings: &Settings, target: Target, progress
     let mut samples = settings.calibration.as_ref().map(|data| data.fitted_to(graph)).transpose()?;
     settings.check_rules(graph)?;
     let twins = Twins::set_aside(graph, samples.as_mut())?;
-    prepare::prepare(graph, settings, samples.is_some())?;
+    prepare::prepare(graph, settings, target, samples.is_some())?;
     let runner = samples.map(|samples| Runner::new(graph, samples, progress));
     let statistics = match &runner {
         Some(runner) => Statistics::gather(graph, runner, settings)?,

@@ -1,9 +1,12 @@
 //! Runs a quantized graph, and compares it with the float one.
 
+use std::hash::BuildHasher;
+
 use litemill_ir::kernels::{self, Noise};
-use litemill_ir::ops::Comparison;
-use litemill_ir::{Node, Result, Tensor, Value};
-use rustc_hash::FxHashMap;
+use litemill_ir::ops::{Comparison, Quantize};
+use litemill_ir::quant::Storage;
+use litemill_ir::{Builder, Graph, Node, Result, Tensor, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::calibrate::{Call, Runner};
 use crate::plan::{Job, Plan, float_results};
@@ -16,9 +19,15 @@ const LEAST_WORK: f64 = 1e10;
 const TOLERANCE: f64 = 0.1;
 /// The error inside the model is followed on this many samples of each signature.
 const TRACED_SAMPLES: usize = 2;
+/// A model that takes decisions is measured at most this many more times, with kernels that round a little differently.
+const VARIATIONS: u64 = 7;
 
-/// For each signature and each of its outputs, the noise of every call that was measured.
-pub(crate) struct Measurement(pub Vec<Vec<Vec<Noise>>>);
+pub(crate) struct Measurement {
+    /// For each signature and each of its outputs, the noise of every run.
+    pub noises: Vec<Vec<Vec<Noise>>>,
+    /// How many different calls were run.
+    pub calls: usize,
+}
 
 pub(crate) fn total(calls: &[Noise]) -> Noise {
     let mut total = Noise::default();
@@ -29,15 +38,11 @@ pub(crate) fn total(calls: &[Noise]) -> Noise {
 impl Measurement {
     /// The energy of the error over that of the signal, for the worst output.
     pub fn damage(&self) -> f64 {
-        self.0.iter().flatten().map(|calls| damage_at(total(calls).decibels())).fold(0.0, f64::max)
-    }
-
-    pub fn calls(&self) -> usize {
-        self.0.iter().map(|outputs| outputs.first().map_or(0, Vec::len)).sum()
+        self.noises.iter().flatten().map(|calls| damage_at(total(calls).decibels())).fold(0.0, f64::max)
     }
 
     fn is_settled(&self) -> bool {
-        self.0.iter().flatten().all(|calls| {
+        self.noises.iter().flatten().all(|calls| {
             let all = total(calls);
             let deviations = calls.iter().map(|call| (call.error / all.error - call.signal / all.signal).powi(2));
             // Without any error so far, the samples that have one may be yet to come.
@@ -70,6 +75,23 @@ pub fn noise(reference: &Tensor, actual: &Tensor) -> Result<Noise> {
     Ok(Noise { signal: reference.len() as f64, error: differences.iter().sum() })
 }
 
+/// `graph` with each result scaled by up to half a step at the end of its range, before it is rounded. The runtime's
+/// kernels differ from each other by that much, since they rescale with short multipliers and break ties differently.
+fn varied(graph: &Graph, seed: u64) -> Result<Graph> {
+    let mut varied = graph.clone();
+    for node in graph.all_nodes() {
+        let Some((Quantize { to, .. }, [x])) = graph.get::<Quantize>(node) else { continue };
+        if !graph.is_const(x) && graph.node_of(x).is_some() && matches!(to.storage, Storage::Int8 | Storage::Int16) {
+            let (least, greatest) = to.storage.range();
+            let share = (FxBuildHasher.hash_one((seed, node.index())) >> 16) as u16;
+            let gain = 1.0 + (f64::from(share) / f64::from(u16::MAX) - 0.5) / (greatest - least + 1) as f64;
+            let scaled = Builder::before(&mut varied, node).emit(x * gain)?;
+            varied.set_operand(node, 0, scaled);
+        }
+    }
+    Ok(varied)
+}
+
 /// A plan that has been carried out, to be measured.
 pub(crate) struct Trial<'a> {
     job: &'a Job<'a>,
@@ -87,7 +109,7 @@ impl<'a> Trial<'a> {
     /// On `count` samples of each signature.
     pub fn glance(&self, count: usize) -> Result<Measurement> {
         let mut measurement = self.empty();
-        self.extend(&mut measurement, &self.runner.calls(count))?;
+        self.extend(&mut measurement, &self.quantized.graph, &self.runner.calls(count))?;
         Ok(measurement)
     }
 
@@ -96,30 +118,38 @@ impl<'a> Trial<'a> {
         let calls = self.runner.calls(usize::MAX);
         let least =
             (LEAST_SAMPLES * self.runner.signatures().count()).max((LEAST_WORK / self.job.statistics.work) as usize);
-        let (mut measurement, mut done) = (self.empty(), 0);
-        while done < calls.len() && (done == 0 || !measurement.is_settled()) {
-            let end = if self.runner.has_state() { calls.len() } else { least.max(done + done / 2).min(calls.len()) };
-            self.extend(&mut measurement, &calls[done..end])?;
-            done = end;
+        // A decision that goes the other way is rare and costly, so no part of the samples stands for the rest.
+        let (graph, decides) = (&self.quantized.graph, self.job.hazards.decides_on_noise);
+        let least = if self.runner.has_state() || decides { calls.len() } else { least };
+        let mut measurement = self.empty();
+        while measurement.calls < calls.len() && (measurement.calls == 0 || !measurement.is_settled()) {
+            let done = measurement.calls;
+            measurement.calls = least.max(done + done / 2).min(calls.len());
+            let part = &calls[done..measurement.calls];
+            self.extend(&mut measurement, graph, part)?;
+        }
+        let affordable = (LEAST_WORK / (self.job.statistics.work * calls.len() as f64)) as u64;
+        for seed in (0..VARIATIONS.min(affordable)).filter(|_| decides) {
+            self.extend(&mut measurement, &varied(graph, seed)?, &calls)?;
         }
         Ok(measurement)
     }
 
     fn empty(&self) -> Measurement {
-        Measurement(self.runner.signatures().map(|_| Vec::new()).collect())
+        Measurement { noises: self.runner.signatures().map(|_| Vec::new()).collect(), calls: 0 }
     }
 
-    fn extend(&self, measurement: &mut Measurement, calls: &[Call]) -> Result<()> {
+    fn extend(&self, measurement: &mut Measurement, graph: &Graph, calls: &[Call]) -> Result<()> {
         let references = &self.job.statistics.outputs;
         self.runner.for_each(
-            [&self.quantized.graph],
+            [graph],
             calls,
             |session, call| {
                 let outputs = session.run(0, call, &mut |_, _| Ok(()))?;
                 references[&call].iter().zip(&outputs).map(|(reference, actual)| noise(reference, actual)).collect()
             },
             |call, noises: Vec<Noise>| {
-                let outputs = &mut measurement.0[call.signature];
+                let outputs = &mut measurement.noises[call.signature];
                 outputs.resize(noises.len(), Vec::new());
                 outputs.iter_mut().zip(noises).for_each(|(calls, noise)| calls.push(noise));
                 Ok(())

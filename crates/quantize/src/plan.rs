@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use litemill_ir::kernels::extent;
 use litemill_ir::ops::*;
-use litemill_ir::quant::{Granularity, IntegerKernel, Quantization, Scales, Storage};
+use litemill_ir::quant::{Flaw, Granularity, IntegerKernel, Quantization, Scales, Storage};
 use litemill_ir::{DType, Error, Graph, Node, Result, Value};
 use rustc_hash::FxHashSet;
 
 use crate::calibrate::{Spread, Statistics};
+use crate::flow::Hazards;
 use crate::weights::{self, Scheme, Weights};
 use crate::{Precision, Settings, Target};
 
@@ -32,12 +33,14 @@ pub(crate) struct Job<'a> {
     pub settings: &'a Settings,
     pub statistics: &'a Statistics,
     pub weights: Weights<'a>,
+    pub hazards: Hazards,
     target: Target,
 }
 
 impl<'a> Job<'a> {
     pub fn new(g: &'a Graph, settings: &'a Settings, target: Target, statistics: &'a Statistics) -> Self {
-        Self { g, settings, statistics, weights: Weights::new(g, statistics), target }
+        let hazards = if settings.calibration.is_some() { Hazards::of(g) } else { Hazards::default() };
+        Self { g, settings, statistics, weights: Weights::new(g, statistics), hazards, target }
     }
 
     /// What `value` was seen to hold, if a grid can span it.
@@ -56,7 +59,8 @@ impl<'a> Job<'a> {
 
     /// The integer kernel of `node` at `precision`.
     pub fn kernel(&self, node: Node, precision: Precision) -> Option<IntegerKernel> {
-        (self.target.integer_kernel)(self.g, node, precision.activations()?)
+        let kernel = (self.target.integer_kernel)(self.g, node, precision.activations()?)?;
+        (kernel.flaw != Some(Flaw::Drifts)).then_some(kernel)
     }
 
     /// The constant operands that `node` has stored as weights at `precision`.
@@ -107,10 +111,12 @@ impl<'a> Job<'a> {
         let is_hybrid = |&(_, Scheme { storage, granularity, .. }): &(usize, Scheme)| {
             (self.target.has_hybrid_kernel)(g, node, &Quantization::symmetric(storage, granularity, [1.0, 2.0]))
         };
+        let is_exact = || g.results(node).iter().any(|result| self.hazards.exact.contains(result));
         match precision {
             Precision::Float32 => true,
             // With a scale for each row, a table loses far less than through an integer lookup.
             Precision::Int8 | Precision::Int16x8 if is_lookup && !self.looks_up_integers() => false,
+            Precision::Int8 | Precision::Int16x8 if is_exact() && !self.settings.integer_only => false,
             Precision::Int8 | Precision::Int16x8 => self.kernel(node, precision).is_some_and(|kernel| {
                 let operands = kernel.slots.iter().map(|&slot| g.operands(node)[slot]);
                 let has_range = |value: Value| match self.statistics.spreads.get(&value) {
@@ -234,6 +240,10 @@ fn lstm_schemes(g: &Graph, operands: &[Value], precision: Precision) -> Vec<(usi
 fn not_integer(job: &Job, node: Node, wanted: Precision) -> Error {
     const DROP: &str = "without `--integer-only` and `--io-type`, such nodes stay in float";
     match job.kernel(node, wanted) {
+        None if job.g.kind(node) == OpKind::Resize => {
+            let error = Error::new(format!("LiteRT's {wanted} kernel for its `resize` could shift the image"));
+            error.help("fix the sizes with `--shape`").help(DROP)
+        }
         None => Error::new(format!("LiteRT has no {wanted} kernel for its `{}`", describe(job.g, node))).help(DROP),
         Some(_) if job.settings.calibration.is_none() => {
             Error::new("it has no trained range").help("give samples of the inputs with `--calibration FILE.npz`")

@@ -2,21 +2,28 @@
 
 use itertools::Itertools;
 use litemill_ir::ops::*;
-use litemill_ir::quant::Storage;
+use litemill_ir::quant::{Flaw, Storage};
 use litemill_ir::rewrite::{Edit, OnFailure, Rewriter, Rule, replace};
-use litemill_ir::{Builder, DType, Graph, Result, Tensor, Value, require, rule};
+use litemill_ir::{Builder, DType, Graph, Node, Result, Tensor, Value, require, rule};
 use rayon::prelude::*;
 
-use crate::Settings;
 use crate::plan::computes;
+use crate::{Settings, Target};
 
 const FOR_INTEGERS: &[Rule] =
     &[rule!(unary_as_product: Unary), rule!(division_as_product: Binary), rule!(match_ranks: Binary)];
 
 /// A graph that `will_run` has its constants computed now, and not once for each sample.
-pub(crate) fn prepare(graph: &mut Graph, settings: &Settings, will_run: bool) -> Result<()> {
+pub(crate) fn prepare(graph: &mut Graph, settings: &Settings, target: Target, will_run: bool) -> Result<()> {
     let for_integers = if settings.needs_ranges() { FOR_INTEGERS } else { &[] };
     Rewriter::new(for_integers.iter().chain(&[rule!(widen_float16: Dequantize)]), OnFailure::Skip).run(graph)?;
+    for node in graph.all_nodes().into_iter().filter(|_| will_run && settings.integer_only) {
+        let storage = settings.precision_of(graph, node).activations().filter(|_| graph.kind(node) == OpKind::Resize);
+        let kernel = storage.and_then(|storage| (target.integer_kernel)(graph, node, storage));
+        if kernel.is_some_and(|kernel| kernel.flaw == Some(Flaw::Drifts)) {
+            resize_by_layers(graph, node)?;
+        }
+    }
     if will_run { compute_constants(graph) } else { Ok(()) }
 }
 
@@ -60,6 +67,30 @@ fn match_ranks(g: &Graph, root: Value) -> Option<Edit> {
         operands[at] = b.expand_dims(operands[at], 0..added)?;
         b.apply(binary, &operands)
     })
+}
+
+/// Makes a dense layer along each axis of the resize `node`, if its sizes are fixed. The weights are what the resize
+/// makes of an identity matrix.
+fn resize_by_layers(graph: &mut Graph, node: Node) -> Result<()> {
+    /// Beyond this size, the layers would outweigh a model.
+    const LONGEST: usize = 2048;
+    let (op, x, result) = (graph.op(node).clone(), graph.operands(node)[0], graph.results(node)[0]);
+    let sizes = |axis| graph.size(x, axis).zip(graph.size(result, axis)).filter(|&(from, to)| from.max(to) <= LONGEST);
+    let (Some(rows), Some(columns)) = (sizes(1), sizes(2)) else { return Ok(()) };
+    let (mut b, mut y) = (Builder::before(graph, node), x);
+    for (axis, (from, to)) in [(1, rows), (2, columns)].into_iter().filter(|(_, (from, to))| from != to) {
+        let ones = (0..from * from).map(|at| f32::from(at % (from + 1) == 0)).collect();
+        let (identity, size) = (b.tensor(Tensor::new(&[1, from, 1, from], ones)?), b.vector([to, 1])?);
+        let resized = b.apply(op.clone(), &[identity, size])?;
+        let resized = b.force_constant(resized)?;
+        let (weights, bias) = (b.reshape(resized, [to, from])?, b.zero(DType::F32)?);
+        let lines = b.move_axis(y, axis, 3)?;
+        let lines = b.apply(Dense { activation: Activation::None }, &[lines, weights, bias])?;
+        y = b.move_axis(lines, 3, axis)?;
+    }
+    graph.replace_uses(result, y);
+    graph.erase(node);
+    Ok(())
 }
 
 fn compute_constants(graph: &mut Graph) -> Result<()> {

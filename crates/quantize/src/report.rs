@@ -55,7 +55,7 @@ impl Report {
         [requested, plan]: [&Plan; 2],
     ) -> Result<Self> {
         let (g, mut outputs) = (job.g, Vec::new());
-        for (signature, noises) in runner.signatures().zip(&measured.0) {
+        for (signature, noises) in runner.signatures().zip(&measured.noises) {
             outputs.extend(runner.reach.names(signature).zip(noises).map(|(name, calls)| OutputError {
                 signature: signature.to_string(),
                 name: name.to_string(),
@@ -78,7 +78,7 @@ impl Report {
             layers: nodes.into_iter().filter_map(layer).collect(),
             min_sqnr: job.settings.min_sqnr.unwrap_or(Settings::DEFAULT_MIN_SQNR),
             samples: job.statistics.outputs.len(),
-            measured_samples: measured.calls(),
+            measured_samples: measured.calls,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use litemill_ir::ops::*;
-use litemill_ir::quant::{IntegerKernel, Quantization, Scales, Storage};
+use litemill_ir::quant::{Flaw, IntegerKernel, Quantization, Scales, Storage};
 use litemill_ir::{Builder, DType, Definition, Error, Expr, Graph, Node, Result, Value, exprs};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -178,6 +178,11 @@ impl Rewriter<'_> {
                 let snapped = self.snapped.get(&mut self.graph, current, &grid)?;
                 self.graph.set_operand(node, slot, snapped);
             }
+        }
+        if let (Some(Flaw::OperandStep(step)), Purpose::Simulation) = (kernel.flaw, self.purpose) {
+            let (operand, grid) = (self.graph.operands(node)[0], Quantization::per_tensor(Storage::Int32, step, 0));
+            let snapped = self.snapped.get(&mut self.graph, operand, &grid)?;
+            self.graph.set_operand(node, 0, snapped);
         }
         for result in float_results(g, node) {
             let grid = self.grids.written(result, storage).ok_or_else(no_range)?;

@@ -4,10 +4,12 @@
 //! that operator and its tensors, whose `buffer` says where each comes from. With no operator, the model only labels
 //! the one operand, which is also the result.
 
-use litemill_ir::{Attr, Graph};
+use litemill_ir::ops::Foreign;
+use litemill_ir::{Attr, Graph, Node};
 
 pub(crate) const DIALECT: &str = "tfl";
 pub(crate) const OPERATOR: &str = "operator";
+pub(crate) const LABEL: &str = "label";
 
 /// The tensor is a result, an intermediate, or a state, which operators share by its name.
 pub(crate) const OWN: u32 = 0;
@@ -28,6 +30,15 @@ pub(crate) const RUNTIME_METADATA: &str = "min_runtime_version";
 /// Whether `graph` was read from a .tflite file, and so needs no lowering.
 pub fn is_imported(graph: &Graph) -> bool {
     attribute(graph, TENSOR_NAMES).is_some()
+}
+
+/// The operators that are carried in `graph`, each with its builtin name or custom code.
+pub fn carried_operators(graph: &Graph) -> impl Iterator<Item = (Node, &str)> {
+    let nodes = if is_imported(graph) { graph.all_nodes() } else { Vec::new() };
+    nodes.into_iter().filter_map(|node| {
+        let name = graph.op(node).get::<Foreign>()?.name.strip_prefix(DIALECT)?.strip_prefix('.')?;
+        (name != LABEL).then_some((node, name))
+    })
 }
 
 pub(crate) fn attribute<'g>(graph: &'g Graph, name: &str) -> Option<&'g Attr> {

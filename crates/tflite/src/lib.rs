@@ -17,7 +17,7 @@ pub mod table;
 pub mod target;
 pub mod view;
 
-pub use carried::is_imported;
+pub use carried::{carried_operators, is_imported};
 pub use dialect::{Transcript, from_dialect, has_dialect};
 pub use export::integer::{has_hybrid_kernel, integer_kernel};
 pub use export::{export, export_for};

@@ -33,7 +33,7 @@ pub(crate) struct Session<'a, const N: usize> {
 
 impl<const N: usize> Session<'_, N> {
     pub fn run(&mut self, graph: usize, call: Call, observer: &mut Observer) -> Result<Vec<Tensor>> {
-        let Calls { signature, inputs } = &self.samples[call.signature];
+        let Calls { signature, inputs, .. } = &self.samples[call.signature];
         let outputs = self.interpreters[graph].observe(signature, &inputs[call.index], observer);
         outputs.map_err(|error| error.context(format!("on calibration sample {}", call.index)))
     }
@@ -65,8 +65,8 @@ impl<'a> Runner<'a> {
         self.samples[call.signature].inputs.len()
     }
 
-    /// Up to `limit` calls of each signature. The signatures take turns, and any first part of the list is spread
-    /// over all samples, since those often come sorted.
+    /// Up to `limit` calls of each signature. Unless the model has state, the signatures take turns, and any first part
+    /// of the list is spread over all samples, since those often come sorted.
     pub fn calls(&self, limit: usize) -> Vec<Call> {
         let mut calls = Vec::new();
         for (signature, Calls { inputs, .. }) in self.samples.iter().enumerate() {
@@ -76,7 +76,8 @@ impl<'a> Runner<'a> {
             }
             calls.extend(indices.into_iter().take(limit).map(|index| Call { signature, index }).enumerate());
         }
-        calls.sort_by_key(|&(turn, _)| turn);
+        let given = |call: Call| self.has_state.then(|| self.samples[call.signature].turns[call.index]);
+        calls.sort_by_key(|&(turn, call)| (given(call), turn));
         calls.into_iter().map(|(_, call)| call).collect()
     }
 

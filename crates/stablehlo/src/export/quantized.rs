@@ -20,7 +20,7 @@ pub fn integer_kernel(g: &Graph, node: Node, _: Storage) -> Option<IntegerKernel
             };
             let scales = Scales::Layer { axis, max_ratio: f32::INFINITY };
             let is_layer = g.dtype(operands[0]) == DType::F32 && operands[1..3].iter().all(is_fixed);
-            return is_layer.then(|| IntegerKernel { slots: vec![0, 1], scales });
+            return is_layer.then(|| IntegerKernel { slots: vec![0, 1], scales, flaw: None });
         }
         Op::Transpose(_) | Op::Slice(_) | Op::DynamicSlice(_) | Op::Split(_) | Op::Gather(_) => Scales::Shared,
         Op::Resize(_) | Op::Pool(_) | Op::Reshape(_) | Op::ExpandDims(_) | Op::Squeeze(_) => Scales::Shared,
@@ -30,7 +30,7 @@ pub fn integer_kernel(g: &Graph, node: Node, _: Storage) -> Option<IntegerKernel
         _ => return None,
     };
     let slots = operands.iter().positions(|&x| g.dtype(x) == DType::F32).collect_vec();
-    (!slots.is_empty()).then_some(IntegerKernel { slots, scales })
+    (!slots.is_empty()).then_some(IntegerKernel { slots, scales, flaw: None })
 }
 
 /// The quantized type of a tensor with the shape of `x`, unless StableHLO has none for `grid`.

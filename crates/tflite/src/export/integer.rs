@@ -1,7 +1,7 @@
 //! Finds the integer or hybrid kernel that a float operator and the `Quantize`s and `Dequantize`s around it stand for.
 
 use litemill_ir::ops::*;
-use litemill_ir::quant::{Granularity, IntegerKernel, Quantization, Scales, Storage};
+use litemill_ir::quant::{Flaw, Granularity, IntegerKernel, Quantization, Scales, Storage};
 use litemill_ir::{DType, Graph, Node, Tensor, Value, kernels, require};
 
 use super::select::{Operand, Selection, select};
@@ -12,11 +12,38 @@ use crate::target::Target;
 /// How `target` computes the legal float operator `node` on activations in `storage`, if it can.
 pub fn integer_kernel(g: &Graph, node: Node, storage: Storage, target: Target) -> Option<IntegerKernel> {
     if storage == Storage::Int8 && super::lstm_kernel::has_integer_form(g, node) {
-        return Some(IntegerKernel { slots: vec![0, 1, 2], scales: Scales::Recurrent });
+        return Some(IntegerKernel { slots: vec![0, 1, 2], scales: Scales::Recurrent, flaw: None });
     }
     let selection = select(g, node).ok()?;
     let (kernel, slots) = kernel_and_slots(g, node, &selection, storage, target)?;
-    Some(IntegerKernel { slots, scales: kernel.scales })
+    Some(IntegerKernel { slots, scales: kernel.scales, flaw: flaw(g, node, selection.builtin, storage) })
+}
+
+fn flaw(g: &Graph, node: Node, builtin: B, storage: Storage) -> Option<Flaw> {
+    match (builtin, storage) {
+        (B::TANH | B::LOGISTIC, Storage::Int16) => Some(Flaw::OperandStep(1.0 / (3.0 * 4096.0))),
+        (B::RESIZE_BILINEAR, _) => {
+            let harmless = if storage == Storage::Int16 { 0.0 } else { 1.0 / 256.0 };
+            let is_steady = |axis| drift(g, node, axis).is_some_and(|pixels| pixels <= harmless);
+            (![1, 2].into_iter().all(is_steady)).then_some(Flaw::Drifts)
+        }
+        _ => None,
+    }
+}
+
+/// How many pixels off the integer resize `node` is at the end of `axis`, since its stride has ten fractional bits.
+fn drift(g: &Graph, node: Node, axis: usize) -> Option<f64> {
+    const ONE: i64 = 1 << 10;
+    let (resize, [x, _]) = g.get::<Resize>(node)?;
+    let [from, to] = [g.dims(x)?.get(axis)?, g.dims(g.results(node)[0])?.get(axis)?];
+    let ends = usize::from(resize.sampling == Sampling::AlignCorners);
+    let Some((from, to)) = from.size().zip(to.size()) else {
+        let factor = to.exact_div(from)?.fixed().filter(|_| ends == 0)?;
+        return (ONE.checked_rem(factor)? == 0).then_some(0.0);
+    };
+    let [from, to] = [from, to].map(|size| size.saturating_sub(ends) as f64);
+    let stride = (ONE as f64 * from / to.max(1.0)).round() / ONE as f64;
+    Some(if to == 0.0 { 0.0 } else { (stride * to - from).abs() })
 }
 
 /// Whether LiteRT computes the legal float operator `node` straight from such `weights`, without a float copy of them.

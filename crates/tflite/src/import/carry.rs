@@ -5,7 +5,7 @@ use litemill_ir::{Attr, Builder, Error, Result, Shape, Type, Value, ensure};
 
 use super::Importer;
 use super::subgraph::Frame;
-use crate::carried::{DIALECT, OPERAND, OPERATOR, OWN, STORED};
+use crate::carried::{DIALECT, LABEL, OPERAND, OPERATOR, OWN, STORED};
 use crate::schema::{
     BuiltinOperator as B, Model, Operator, OperatorCode, QuantizationDetails, SubGraph, Tensor, TensorType,
 };
@@ -135,7 +135,7 @@ pub(super) fn labelled(b: &mut Builder, value: Value, tensor: &Tensor) -> Value 
     let tensors = vec![Tensor { buffer: OPERAND, ..tensor.clone() }];
     let model = Model { subgraphs: vec![SubGraph { tensors, ..Default::default() }], ..Default::default() };
     let ty = b.ty(value).clone();
-    let node = b.foreign(foreign("label", &model, false), &[value], &[], [ty]);
+    let node = b.foreign(foreign(LABEL, &model, false), &[value], &[], [ty]);
     b.results(node)[0]
 }
 

@@ -16,7 +16,7 @@ pub fn integer_kernel(g: &Graph, node: Node, storage: Storage) -> Option<Integer
     let axis = output_axis(g, node).filter(|_| storage == Storage::Int8 && g.is_const(g.operands(node)[2]))?;
     let weights = g.operands(node)[1];
     let is_stored = g.is_const(weights) || g.dequantized(weights).is_some_and(|(stored, _)| g.is_const(stored));
-    is_stored.then(|| IntegerKernel { slots: vec![0, 1], scales: Scales::Layer { axis, max_ratio: 255.0 } })
+    is_stored.then(|| IntegerKernel { slots: vec![0, 1], scales: Scales::Layer { axis, max_ratio: 255.0 }, flaw: None })
 }
 
 /// Whether TensorFlow computes the floats of `node` straight from such `weights`.
