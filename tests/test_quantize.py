@@ -475,3 +475,14 @@ def test_a_trained_model_becomes_integer_operators_with_its_ranges(tmp_path):
     assert narrowed.interpreter.get_input_details()[0]["quantization"] == (pytest.approx(6 / 255), -43)
     assert not narrowed.operators["DEQUANTIZE"]
     assert not convert(case.model, *case.arguments, "--disable-rule", "trained-ranges").operators["QUANTIZE"]
+
+
+@pytest.mark.parametrize(("mode", "arguments"), [("int8", ["--integer-only"]), ("dynamic", []), ("float16", [])])
+def test_open_groups_and_reductions_over_open_axes(tmp_path, mode, arguments):
+    def function(image, steps):
+        pooled = tf.reduce_mean(steps, 1) + tf.reduce_max(steps, 1)
+        return tf.nn.conv2d(image, weights(3, 3, 2, 64), 1, "SAME") + floats(64) + pooled
+
+    shapes = [[1, 6, 6, None], [1, None, 64]]
+    case = Case(tmp_path, function, floats(16, 6, 6, 4), floats(16, 5, 64), shapes=shapes)
+    assert case.ratio(case.quantize(mode, *arguments, calibrated=mode == "int8")) > 25

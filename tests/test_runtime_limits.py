@@ -1,10 +1,13 @@
 """Models at the edges of what LiteRT's kernels, its memory planner and the file format can do."""
 
+import json
+import subprocess
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from harness import assert_close, check, convert, floats, frozen, integers, refused, trace
+from harness import ROOT, assert_close, check, convert, floats, frozen, integers, refused, trace
 
 
 def saved(tmp_path, root, **signatures):
@@ -226,3 +229,72 @@ def test_depthwise_convolution_of_an_unknown_number_of_channels(shape):
         return tf.nn.depthwise_conv2d(x, floats(3, 3, 4, 2), [1] * 4, [[0, 0], [2, 1], [0, 1], [0, 0]])
 
     assert check(function, floats(1, 5, 6, 4), shapes=[shape]).operators["DEPTHWISE_CONV_2D"] == 1
+
+
+def faults_on_oldest_runtime(folder, converted, function, calls):
+    """What goes wrong when `converted` makes the `calls` of `function` there, with and without XNNPACK."""
+
+    def encoded(arrays):
+        return [[x.dtype.name, x.shape, x.tobytes().hex()] for x in map(np.asarray, arrays)]
+
+    results = (tf.nest.flatten(function(*map(tf.constant, call))) for call in calls)
+    pairs = [{"inputs": encoded(call), "outputs": encoded(ys)} for call, ys in zip(calls, results, strict=True)]
+    (folder / "index.jsonl").write_text(json.dumps({"name": "model", "dtype": "float32", "calls": pairs}))
+    (folder / "model.tflite").write_bytes(converted.content)
+    command = [ROOT / ".venv/oldest-runtime/bin/python", ROOT / "tests/run_sweep.py", folder]
+    return subprocess.check_output(command, text=True).splitlines()
+
+
+def check_on_both_runtimes(folder, function, *calls, shapes=None):
+    converted = check(function, *calls[0], also=calls[1:], shapes=shapes)
+    assert faults_on_oldest_runtime(folder, converted, function, calls) == []
+
+
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_number_of_groups_changes_from_call_to_call(tmp_path, inputs):
+    def function(x):
+        return [tf.nn.conv2d(image, floats(3, 3, inputs, 8), 1, "SAME") for image in (x, tf.abs(x))]
+
+    check_on_both_runtimes(tmp_path, function, *([floats(1, 5, 6, groups * inputs)] for groups in (4, 1, 2)))
+
+
+@pytest.mark.parametrize("shape", [[2, None, 3], None], ids=["open", "unranked"])
+@pytest.mark.parametrize("reduce", [tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_min])
+def test_reduction_over_an_axis_that_turns_out_empty(tmp_path, reduce, shape):
+    calls = ([floats(2, length, 3)] for length in (4, 0, 1))
+    check_on_both_runtimes(tmp_path, lambda x: reduce(x, 1), *calls, shapes=[shape])
+
+
+def test_sum_of_what_a_mask_leaves(tmp_path):
+    x = floats(6, 3)
+    check_on_both_runtimes(tmp_path, lambda x: tf.reduce_sum(x[x[:, 0] > 0], 0), [x], [-np.abs(x)])
+
+
+def test_pool_after_a_convolution_needs_no_guard():
+    def function(x):
+        return tf.reduce_mean(tf.nn.relu(tf.nn.conv2d(x, floats(3, 3, 2, 4), 2, "SAME")), [1, 2])
+
+    converted = check(function, floats(1, 5, 6, 2), also=[(floats(2, 8, 3, 2),)])
+    assert converted.operators == {"CONV_2D": 1, "MEAN": 1}
+
+
+@pytest.mark.parametrize(
+    "function",
+    [tf.add, tf.subtract, tf.multiply, tf.maximum, lambda x, y: tf.where(x > 0.5, x, y), lambda x, y: x < y],
+    ids=["add", "subtract", "multiply", "maximum", "select", "less"],
+)
+def test_unranked_operands_broadcast_past_the_kernels_ranks(tmp_path, function):
+    shapes = [((3,), ()), ((2, 1, 3, 1, 2), (2, 1, 2, 1)), ((2, 2, 1, 3, 2, 1), (2, 3, 1, 2))]
+    check_on_both_runtimes(tmp_path, function, *([floats(*x), floats(*y)] for x, y in shapes), shapes=[None, None])
+
+
+def test_unranked_operands_of_one_shape_stay_as_they_are():
+    converted = check(lambda x: tf.maximum(x + 1, tf.tanh(x)), floats(2, 3), shapes=[None])
+    assert "RESHAPE" not in converted.operators
+
+
+def test_unranked_input_above_rank_6_is_an_error_and_corrupts_nothing(tmp_path):
+    calls = [floats(3)], [floats(2, 1, 2, 1, 2, 1, 3)]
+    converted = convert(*frozen(trace(tf.tanh, *calls, shapes=[None])))
+    faults = faults_on_oldest_runtime(tmp_path, converted, tf.tanh, calls)
+    assert len(faults) == 2 and all("(DYNAMIC_UPDATE_SLICE) failed to prepare" in fault for fault in faults)

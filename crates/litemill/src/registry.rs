@@ -165,7 +165,10 @@ fn lower_tf(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
 }
 
 fn legalise(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    litemill_tflite::legalise(graph, litemill_tflite::Options { demote_float64: manager.options.demote_float64 })
+    let mut precisions = manager.quantization.iter().flat_map(|settings| settings.precisions());
+    let integer_activations = precisions.any(|precision| precision.activations().is_some());
+    let options = litemill_tflite::Options { demote_float64: manager.options.demote_float64, integer_activations };
+    litemill_tflite::legalise(graph, options)
 }
 
 impl Pass {

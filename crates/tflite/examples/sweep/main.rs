@@ -52,7 +52,23 @@ struct Case {
 enum Form {
     Fixed,
     OpenSizes,
+    /// Every size of the data is open, the channels too.
+    AllOpen,
+    /// The open sizes are 0 in the last call, which must not give what the first one left behind.
+    Emptied,
+    Unranked,
     RunTimeOperands,
+}
+
+impl Form {
+    /// What is added to the open sizes in each call.
+    fn growths(self) -> &'static [isize] {
+        match self {
+            Self::Fixed | Self::RunTimeOperands => &[0],
+            Self::OpenSizes | Self::AllOpen | Self::Unranked => &[0, 2, 1],
+            Self::Emptied => &[0, isize::MIN],
+        }
+    }
 }
 
 const DTYPES: [DType; 16] = {
@@ -106,9 +122,12 @@ fn outside_type(dtype: DType) -> DType {
 }
 
 impl Case {
-    fn tensors(&self, dtype: DType, growth: usize) -> Result<Vec<Tensor>> {
+    fn tensors(&self, dtype: DType, growth: isize) -> Result<Vec<Tensor>> {
         let sizes = |shape: &[i32]| {
-            shape.iter().map(|&n| n.unsigned_abs() as usize + if n < 0 { growth } else { 0 }).collect_vec()
+            shape
+                .iter()
+                .map(|&n| (n.unsigned_abs() as usize).saturating_add_signed(if n < 0 { growth } else { 0 }))
+                .collect_vec()
         };
         let tensor = |(operand, seed): (&Operand, u64)| match operand {
             Operand::Data(shape, fill) => filled(dtype, &sizes(shape), *fill, seed),
@@ -122,9 +141,12 @@ impl Case {
     /// The shape of each operand that is an input of the model.
     fn input_shapes(&self, tensors: &[Tensor], form: Form) -> Vec<Option<Shape>> {
         let shape = |(operand, tensor): (&Operand, &Tensor)| match operand {
-            Operand::Data(shape, _) | Operand::Typed(_, shape, _) if form == Form::OpenSizes => {
-                Some(shape.iter().map(|&size| usize::try_from(size).ok()).collect())
-            }
+            Operand::Data(shape, _) | Operand::Typed(_, shape, _) => Some(match form {
+                Form::Fixed | Form::RunTimeOperands => tensor.shape().into(),
+                Form::OpenSizes | Form::Emptied => shape.iter().map(|&size| usize::try_from(size).ok()).collect(),
+                Form::AllOpen => Shape::of_rank(shape.len()),
+                Form::Unranked => Shape::Unranked,
+            }),
             Operand::Weights(_) | Operand::Given(_) if form != Form::RunTimeOperands => None,
             _ => Some(tensor.shape().into()),
         };
@@ -160,7 +182,7 @@ impl Case {
     }
 
     /// One call as JSON. It fails if the operator is not defined on `dtype`.
-    fn call(&self, dtype: DType, form: Form, growth: usize) -> Result<String> {
+    fn call(&self, dtype: DType, form: Form, growth: isize) -> Result<String> {
         let tensors = self.tensors(dtype, growth)?;
         let graph = self.graph(&tensors, &vec![None; tensors.len()])?;
         let results: Vec<_> =
@@ -173,17 +195,26 @@ impl Case {
     fn model(&self, dtype: DType, form: Form) -> Result<Vec<u8>> {
         let tensors = self.tensors(dtype, 0)?;
         let mut graph = self.graph(&tensors, &self.input_shapes(&tensors, form))?;
-        legalise(&mut graph, Options { demote_float64: false })?;
+        legalise(&mut graph, Options::default())?;
         graph.verify()?;
         export(&graph)?.stream().to_vec()
     }
 
-    fn forms(&self) -> Vec<Form> {
+    fn forms(&self, dtype: DType) -> Vec<Form> {
         let is_open = |operand: &Operand| matches!(operand, Operand::Data(shape, _) | Operand::Typed(_, shape, _) if shape.iter().any(|&n| n < 0));
         let is_constant = |operand: &Operand| matches!(operand, Operand::Weights(_) | Operand::Given(_));
-        let open = self.operands.iter().any(is_open).then_some(Form::OpenSizes);
-        let late = self.operands.iter().any(is_constant).then_some(Form::RunTimeOperands);
-        [Some(Form::Fixed), open, late].into_iter().flatten().collect()
+        let has_open_sizes = self.operands.iter().any(is_open);
+        // The other types are carried in these.
+        let is_plain = matches!(dtype, DType::F32 | DType::I32 | DType::Bool);
+        let forms = [
+            (Form::Fixed, true),
+            (Form::OpenSizes, has_open_sizes),
+            (Form::AllOpen, is_plain),
+            (Form::Emptied, is_plain && has_open_sizes),
+            (Form::Unranked, is_plain),
+            (Form::RunTimeOperands, self.operands.iter().any(is_constant)),
+        ];
+        forms.into_iter().filter_map(|(form, applies)| applies.then_some(form)).collect()
     }
 }
 
@@ -201,9 +232,9 @@ fn main() -> std::io::Result<()> {
         println!(r#"{{"builtin":"{}","dtype":"{}"}}"#, row.builtin, kernel.dtype);
     }
     for (case, dtype) in cases::all().iter().flat_map(|case| case.dtypes.iter().map(move |&dtype| (case, dtype))) {
-        for form in case.forms() {
-            let growths = if form == Form::OpenSizes { &[0, 2, 1][..] } else { &[0] };
-            let Ok(calls) = growths.iter().map(|&growth| case.call(dtype, form, growth)).collect::<Result<Vec<_>>>()
+        for form in case.forms(dtype) {
+            let Ok(calls) =
+                form.growths().iter().map(|&growth| case.call(dtype, form, growth)).collect::<Result<Vec<_>>>()
             else {
                 continue;
             };
@@ -215,7 +246,7 @@ fn main() -> std::io::Result<()> {
                 }
                 Err(error) => format!(r#""refusal":{:?}"#, error.to_string()),
             };
-            println!(r#"{{"name":"{name}","case":"{}","dtype":"{dtype}",{outcome}}}"#, case.name);
+            println!(r#"{{"name":"{name}","case":"{}","dtype":"{dtype}","form":"{form:?}",{outcome}}}"#, case.name);
         }
     }
     Ok(())

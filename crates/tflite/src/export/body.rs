@@ -6,9 +6,9 @@ use litemill_ir::{DType, Error, Graph, Kind, Name, Node, Op, Region, Result, Sha
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::select::{Operand, Selection, select};
-use super::{File, integer, quantized, shapes};
+use super::{File, integer, layers, quantized, shapes};
 use crate::schema::{self, BuiltinOperator as B, BuiltinOptions, CallOnceOptions, Operator, SubGraph, TensorType};
-use crate::table::{Version, row};
+use crate::table::{MAX_DELEGATED_RANK, Version, row};
 
 /// A tensor inside the model is named after the end of its source node's name, up to this many bytes.
 const MAX_NAME_BYTES: usize = 32;
@@ -50,6 +50,9 @@ impl<'f, 'g> Body<'f, 'g> {
         initialiser: Option<i32>,
     ) -> Result<SubGraph> {
         self.take_inputs(self.g.arguments(body))?;
+        for &input in self.g.arguments(body) {
+            self.limit_rank(input)?;
+        }
         if let Some(init_subgraph_index) = initialiser {
             self.emit(B::CALL_ONCE, DType::Bool, CallOnceOptions { init_subgraph_index }, vec![], vec![])?;
         }
@@ -71,6 +74,18 @@ impl<'f, 'g> Body<'f, 'g> {
             tensors[tensor as usize].name = name.to_string();
         }
         self.finish()
+    }
+
+    /// Makes the runtime refuse more axes than XNNPACK has room for: that of LiteRT 1.2 would overwrite memory.
+    fn limit_rank(&mut self, input: Value) -> Result<()> {
+        if self.g.rank(input).is_some() || !self.g.ty(input).is_tensor() {
+            return Ok(());
+        }
+        // The input's shape is written into a vector, which it must fit.
+        let (room, start) = (Tensor::vector(vec![0; MAX_DELEGATED_RANK]), Tensor::vector(vec![0]));
+        let inputs = vec![self.constant(&room)?, self.shape_of(input)?, self.constant(&start)?];
+        let unused = self.new_tensor(&Type::of(&room), "rank_limit")?;
+        self.emit(B::DYNAMIC_UPDATE_SLICE, DType::I32, BuiltinOptions::None, inputs, vec![unused])
     }
 
     pub fn take_inputs(&mut self, values: &[Value]) -> Result<()> {
@@ -110,7 +125,11 @@ impl<'f, 'g> Body<'f, 'g> {
             _ => {
                 let Selection { builtin, version, operands, results, options, unused_results } =
                     integer::refine(self.g, node, select(self.g, node)?, self.file.target);
-                let inputs = operands.iter().map(|operand| self.operand(operand)).collect::<Result<_>>()?;
+                let mut inputs: Vec<_> = operands.iter().map(|operand| self.operand(operand)).collect::<Result<_>>()?;
+                if builtin == B::CONV_2D && layers::has_open_groups(self.g, node) {
+                    // XNNPACK would count the groups once, from a stand-in shape. It declines a bias of rank 2.
+                    inputs[2] = self.as_column(inputs[2])?;
+                }
                 let outputs = self.define_all(&results)?;
                 for (&tensor, &result) in outputs.iter().zip(&results) {
                     if let (DType::F32, Some(meaning)) = (self.g.dtype(result), &unused_results) {
@@ -197,6 +216,20 @@ impl<'f, 'g> Body<'f, 'g> {
         self.subgraph.tensors[copy as usize].quantization = self.subgraph.tensors[source as usize].quantization.clone();
         self.emit(B::RESHAPE, self.g.dtype(value), BuiltinOptions::None, vec![source, shape], vec![copy])?;
         Ok(copy)
+    }
+
+    /// The vector `tensor` as a matrix with one column.
+    fn as_column(&mut self, tensor: i32) -> Result<i32> {
+        let mut column = self.subgraph.tensors[tensor as usize].clone();
+        column.shape.push(1);
+        column.shape_signature.iter_mut().for_each(|sizes| sizes.push(1));
+        let is_constant = column.buffer != 0;
+        let column = self.push(column);
+        if !is_constant {
+            let shape = self.constant(&Tensor::vector(vec![-1, 1]))?;
+            self.emit(B::RESHAPE, DType::F32, BuiltinOptions::None, vec![tensor, shape], vec![column])?;
+        }
+        Ok(column)
     }
 
     fn operand(&mut self, operand: &Operand) -> Result<i32> {

@@ -1,7 +1,7 @@
 //! The options of neural-network layers.
 
 use litemill_ir::ops::*;
-use litemill_ir::{Graph, Result, Value};
+use litemill_ir::{Graph, Node, Result, Value};
 
 use super::select::{Draft, Operand, int};
 use crate::schema::{self as s, ActivationFunctionType, BuiltinOperator as B, BuiltinOptions};
@@ -25,6 +25,11 @@ pub(crate) fn is_builtin_epsilon(epsilon: f64) -> bool {
 pub(crate) fn groups(g: &Graph, conv: &Conv, x: Value, w: Value) -> Option<usize> {
     let rank = conv.strides.len() + 2;
     g.size(x, rank - 1)?.checked_div(g.size(w, conv.layout.input_axis(rank))?)
+}
+
+/// Whether `node` is a convolution whose number of groups is known only at run time.
+pub(super) fn has_open_groups(g: &Graph, node: Node) -> bool {
+    g.get::<Conv>(node).is_some_and(|(conv, [x, w, _])| groups(g, conv, x, w).is_none())
 }
 
 impl Draft<'_> {

@@ -69,7 +69,12 @@ pub(super) fn lower(b: &mut Builder, site: &Site) -> Result<Option<Value>> {
 
 fn bias(b: &mut Builder, site: &Site, slot: usize, x: Value) -> Result<Value> {
     let dtype = b.dtype(x);
-    site.optional(slot).map_or_else(|| b.zero(dtype), Ok)
+    match site.optional(slot) {
+        None => b.zero(dtype),
+        // The kernels count only its elements.
+        Some(bias) if b.rank(bias) > Some(1) => b.reshape(bias, [-1]),
+        Some(bias) => Ok(bias),
+    }
 }
 
 fn padding(padding: s::Padding) -> Padding {

@@ -78,8 +78,8 @@ fn conv_tap_by_tap(g: &Graph, root: Value) -> Option<Edit> {
     let count = conv.strides.len();
     // LiteRT 1.2 reads memory that it has not written in a dilated CONV_3D.
     let is_dilated = conv.dilations.iter().any(|&dilation| dilation > 1);
-    let is_grouped = groups(g, conv, x, w).is_some_and(|groups| groups > 1);
-    require!(g.dtype(x).is_integer() || count > 3 || count == 3 && (is_grouped || is_dilated));
+    let may_be_grouped = groups(g, conv, x, w).is_none_or(|groups| groups > 1);
+    require!(g.dtype(x).is_integer() || count > 3 || count == 3 && (may_be_grouped || is_dilated));
     sum_over_taps(g, root)
 }
 

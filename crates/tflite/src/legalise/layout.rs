@@ -21,6 +21,7 @@ pub(super) const RULES: &[Rule] = &[
     rule!(reverse_adjacent_axes: Reverse),
     rule!(dilate_by_padding: Dilate),
     rule!(general_space_to_batch: SpaceToBatch | BatchToSpace),
+    rule!(space_to_depth_of_open_batch: SpaceToDepth),
     rule!(select_whole_strings: Select),
     rule!(move_by_positions),
 ];
@@ -108,6 +109,18 @@ fn general_space_to_batch(g: &Graph, root: Value) -> Option<Edit> {
     require!(!is_image_with_blocks(g, node));
     let ([x, block, amounts], kind) = (g.operands(node).try_into().ok()?, g.kind(node));
     replace(move |b| move_blocks(b, kind, [x, block, amounts]))
+}
+
+/// XNNPACK leaves the shape of the result unset if the batch is empty. Its kernel is this transposition.
+fn space_to_depth_of_open_batch(g: &Graph, root: Value) -> Option<Edit> {
+    let (&SpaceToDepth { block }, [x]) = g.def::<SpaceToDepth>(root)?;
+    require!(g.dtype(x) == DType::F32 && g.size(x, 0).is_none());
+    replace(move |b| {
+        let [height, width] = [1, 2].map(|axis| x.size(axis).floor_div(block));
+        let runs = b.reshape(x, exprs![x.size(0) * height.clone(), block, width.clone(), x.size(3) * block])?;
+        let blocks = b.transpose(runs, [0, 2, 1, 3])?;
+        b.reshape(blocks, [x.size(0), height, width, x.size(3) * block * block])
+    })
 }
 
 /// No builtin takes strings from two tensors, but a branch can pick one of the two.

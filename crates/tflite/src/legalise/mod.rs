@@ -6,6 +6,7 @@
 mod complex;
 mod convolution;
 mod elementwise;
+mod empty;
 mod fft;
 mod floats;
 mod gpu;
@@ -34,6 +35,8 @@ use crate::target::Target;
 pub struct Options {
     /// Computes all of a model's float64 arithmetic in float32, and not only what loses nothing by it.
     pub demote_float64: bool,
+    /// The activations will be stored as integers, which have no NaN and no infinity.
+    pub integer_activations: bool,
 }
 
 /// The rules, in the order in which they are tried on a node. Types come before forms, so that a decomposition is
@@ -65,6 +68,7 @@ pub const TUNING_RULES: &[Rule] = &[rule!(conv3d_by_planes: Conv)];
 /// Lists the nodes whose rule lacks something, such as a rank, and the float64 ones that float32 could change.
 pub fn legalise(graph: &mut Graph, options: Options) -> Result<()> {
     floats::compute_in_float32(graph, options.demote_float64)?;
+    empty::guard_reductions(graph, options.integer_activations)?;
     Rewriter::new(RULE_SETS.iter().copied().flatten(), OnFailure::Report).run(graph).map(drop)
 }
 

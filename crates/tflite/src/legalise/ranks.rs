@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace, replace_all};
-use litemill_ir::{Builder, DType, Dim, Expr, Graph, Result, Tensor, Value, Values, exprs, require};
+use litemill_ir::{Builder, DType, Dim, Expr, Graph, Result, Tensor, Value, Values, exprs, require, rule};
 
 use super::site::{Site, pad_axis_with, product};
 use crate::export::kernel::{builtin_of, data_slots};
@@ -11,9 +11,10 @@ use crate::export::shapes::{broadcast_rank, constant_shape};
 use crate::table::{MAX_DELEGATED_RANK, row};
 
 /// The rules for a runtime that takes no operator above the rank `LIMIT`, whatever its builtin.
-pub(super) const fn rules<const LIMIT: usize>() -> [Rule; 6] {
+pub(super) const fn rules<const LIMIT: usize>() -> [Rule; 7] {
     use OpKind::*;
     [
+        rule!(unranked_elementwise: Binary | Compare | Select),
         Rule {
             function_name: "high_rank_elementwise",
             roots: &[Binary, Compare, Select],
@@ -63,6 +64,46 @@ fn merged(b: &mut Builder, x: Value, rank: usize, runs: &[Vec<usize>]) -> Result
 /// The shape that `shapes` broadcast to.
 fn common_shape(b: &mut Builder, shapes: &[Value]) -> Result<Value> {
     shapes[1..].iter().try_fold(shapes[0], |common, &shape| b.apply(BroadcastShapes {}, &[common, shape]))
+}
+
+/// An earlier value that has the shape of `x` at run time, which a type without a rank can't show.
+fn shape_source(g: &Graph, mut x: Value) -> Value {
+    const MAX_STEPS: usize = 16;
+    let earlier = |x: Value| match g.def::<Reshape>(x) {
+        Some((_, [_, shape])) => g.def::<ShapeOf>(shape).map(|(_, [model])| model),
+        None => {
+            let node = g.node_of(x).filter(|&node| g.kind(node).is_elementwise())?;
+            g.operands(node).iter().copied().filter(|&operand| g.rank(operand) != Some(0)).all_equal_value().ok()
+        }
+    };
+    for _ in 0..MAX_STEPS {
+        let Some(source) = earlier(x) else { break };
+        x = source;
+    }
+    x
+}
+
+/// Operands of unknown rank become vectors. Past its highest rank a broadcasting kernel aborts.
+fn unranked_elementwise(g: &Graph, root: Value) -> Option<Edit> {
+    require!(g.operands(g.node_of(root)?).iter().any(|&operand| g.rank(operand).is_none()));
+    // One that never broadcasts is past its limit at any rank, and the file checks its inputs against XNNPACK's.
+    require!((1..MAX_DELEGATED_RANK).contains(&max_rank(g, root, usize::MAX)?));
+    let mut site = Site::of(g, root)?;
+    let sources = site.operands.iter().map(|&operand| shape_source(g, operand)).collect_vec();
+    require!(!sources.iter().all_equal());
+    let slots = (0..sources.len()).filter(|&slot| g.rank(sources[slot]) != Some(0)).collect_vec();
+    let sources = slots.iter().map(|&slot| sources[slot]).unique().collect_vec();
+    replace(move |b| {
+        let shapes = sources.iter().map(|&source| b.shape_of(source)).collect::<Result<Values>>()?;
+        let shape = common_shape(b, &shapes)?;
+        for slot in slots {
+            let operand = site.operands[slot];
+            let whole = if sources.len() > 1 { b.broadcast(operand, shape)? } else { operand };
+            site.operands[slot] = b.reshape(whole, [-1])?;
+        }
+        let result = site.build(b)?[0];
+        b.reshape(result, shape)
+    })
 }
 
 fn high_rank_elementwise<const LIMIT: usize>(g: &Graph, root: Value) -> Option<Edit> {
