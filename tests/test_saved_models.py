@@ -126,3 +126,27 @@ def test_a_signature_that_parses_examples_is_left_out_unless_it_is_asked_for(tmp
     assert "regress is left out" in litemill("convert", path, "-o", tmp_path / "out.tflite").stdout
     assert_close(convert(path).call("predict", x=X)["y"], -X)
     assert "ParseExample" in refusal(path, "--signature", "regress")
+
+
+def test_signatures_are_twins_only_if_all_that_they_call_is_alike(tmp_path):
+    module = tf.Module()
+    module.total = tf.Variable(np.zeros(70, np.float32))
+
+    def signature(factor):
+        @tf.function
+        def step(x):
+            return tf.tanh(x * factor)
+
+        def run(x):
+            for _ in tf.range(tf.shape(x)[0]):
+                x = step(x)
+            return {"y": module.total.assign_add(tf.reduce_sum(x, 0))}
+
+        return run
+
+    functions = {"first": signature(2.0), "other": signature(3.0), "twin": signature(2.0)}
+    converted = convert(save_functions(module, tmp_path, **{key: (run, ROWS) for key, run in functions.items()}))
+    assert [it.signatureKey for it in converted.model.signatureDefs] == [b"first", b"other", b"twin"]
+    for key, rows in [("twin", 2), ("first", 3), ("other", 1), ("twin", 4), ("first", 1)]:
+        x = floats(rows, 70)
+        assert_close(converted.call(key, x=x)["y"], functions[key](tf.constant(x))["y"].numpy())

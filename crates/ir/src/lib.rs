@@ -23,7 +23,7 @@ pub use build::{
 };
 pub use dim::Dim;
 pub use error::{Diagnostic, Error, Origin, Position, Result, printable};
-pub use graph::{Definition, Function, Graph, Node, Region, Role, Table, Use, Value, Values, Variable};
+pub use graph::{Definition, Function, Graph, Node, Region, Role, Table, Twin, Use, Value, Values, Variable};
 pub use litemill_kernels as kernels;
 pub use litemill_tensor::{self as tensor, DType, Tensor};
 pub use ops::{Op, OpKind};

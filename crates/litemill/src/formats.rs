@@ -86,7 +86,7 @@ impl Format {
     /// Takes a graph as it was read to one that can be exported.
     pub(crate) fn compile(self, graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
         match self {
-            Self::Tflite => pipeline::compile(graph, manager),
+            Self::Tflite => pipeline::compile_twins_once(graph, manager),
             Self::Stablehlo => pipeline::compile_for_stablehlo(graph, manager),
             Self::GraphDef | Self::SavedModel => crate::tensorflow_output::compile(graph, manager),
         }

@@ -1,6 +1,8 @@
 //! The order of the passes.
 
-use litemill_ir::{Graph, OpKind, Result};
+use std::collections::BTreeMap;
+
+use litemill_ir::{Function, Graph, Name, OpKind, Result, Role};
 
 use crate::Target;
 use crate::manager::PassManager;
@@ -21,6 +23,27 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
     }
     manager.run(graph, if has_limits { &["legalise", "suit-target"] } else { &["legalise"] })?;
     manager.run(graph, &["clean-up", "cse", "quantize-graph"])
+}
+
+/// As [`compile`], but signatures that are alike end up sharing one body, so no pass may follow.
+pub(crate) fn compile_twins_once(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    // Calibration samples may differ between twins, and Micro picks among the signatures by itself.
+    let is_calibrated = manager.quantization.as_ref().is_some_and(|settings| settings.calibration.is_some());
+    let twins = graph.twins(|_| !is_calibrated && manager.options.target != Some(Target::Micro));
+    if twins.is_empty() {
+        return compile(graph, manager);
+    }
+    let entries = graph.functions().iter().filter(|function| function.is_entry());
+    let keys: Vec<_> = entries.map(|function| function.name.clone()).collect();
+    twins.iter().try_for_each(|twin| graph.set_role(&twin.name, Role::Internal))?;
+    compile(graph, manager)?;
+
+    let originals: BTreeMap<_, _> = twins.into_iter().map(|twin| (twin.name, twin.original)).collect();
+    let entry =
+        |name| Ok(Function { name: Name::clone(name), ..graph.function(originals.get(name).unwrap_or(name))?.clone() });
+    let others = graph.functions().iter().filter(|it| !it.is_entry() && !originals.contains_key(&it.name));
+    let functions = keys.iter().map(entry).chain(others.cloned().map(Ok)).collect::<Result<_>>()?;
+    graph.set_functions(functions)
 }
 
 /// Takes a graph as it was read to StableHLO's operators.

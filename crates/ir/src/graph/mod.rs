@@ -6,11 +6,13 @@ mod foreign;
 mod prune;
 mod query;
 mod symbols;
+mod twins;
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 pub use symbols::{Function, Role, Table, Variable};
+pub use twins::Twin;
 
 use crate::{Dim, Op, OpKind, Origin, Type};
 

@@ -41,6 +41,8 @@ pub struct Importer<'m> {
     /// The paths that nodes of the main graph are fed.
     assets: FxHashMap<NodeId, Bytes>,
     has_resources: bool,
+    /// What the main graph's variables and tables became, since each signature names them again.
+    resources: FxHashMap<(NodeId, usize), Operator<'m>>,
     /// The functions asked for so far, by their names in the library, with their names in the IR.
     functions: FxHashMap<Name, Name>,
     pending_functions: VecDeque<Name>,
@@ -80,6 +82,7 @@ impl<'m> Importer<'m> {
             checkpoint,
             assets,
             has_resources: false,
+            resources: FxHashMap::default(),
             functions: FxHashMap::default(),
             pending_functions: VecDeque::new(),
             entry_names: FxHashSet::default(),

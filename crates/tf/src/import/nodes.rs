@@ -1,5 +1,7 @@
 //! Adds the steps of one graph or function to the IR.
 
+use std::collections::hash_map::Entry;
+
 use litemill_ir::ops::Foreign;
 use litemill_ir::{
     Attr, Attrs, Builder, DType, Error, Name, Origin, Region, Result, Shape, Tensor, Type, Value, Values, bail, ensure,
@@ -123,10 +125,10 @@ impl<'a, 'm> Emitter<'a, 'm> {
 
     fn foreign(&mut self, b: &mut Builder, id: NodeId) -> Result<Values> {
         let (node, reached) = (self.definition(id), self.reached);
-        let key = (&*node.op, &*node.attr, reached.outputs_read[id]);
-        let Operator { mut op, mut types, facts } = match self.operators.get(&key) {
-            Some(known) => known.clone(),
-            None => self.operators.entry(key).insert_entry(self.importer.operator(node, key.2)?).get().clone(),
+        let resource = Resource::of(&node.op);
+        let Operator { op, mut types, facts } = match resource {
+            Some(kind) => self.resource(b, id, kind)?,
+            None => self.operator(id)?,
         };
         let operand = |(position, &port)| match facts.is_some_and(|facts| facts.takes_reference(position)) {
             true => self.value(port),
@@ -134,12 +136,6 @@ impl<'a, 'm> Emitter<'a, 'm> {
         };
         let operands: Values = reached.edges[id].data.iter().enumerate().map(operand).collect::<Result<_>>()?;
 
-        let resource = Resource::of(&node.op);
-        if let Some(kind) = resource {
-            let symbol = self.importer.symbol(b.graph_mut(), node, self.function.as_deref(), kind)?;
-            (op.attributes, op.has_effect) =
-                (op.attributes.with("symbol", Attr::Str(symbol.to_string().into())), false);
-        }
         let of_variable = resource == Some(Resource::Variable)
             || operands.first().is_some_and(|operand| self.references.contains_key(operand));
         let mut referenced = None;
@@ -153,6 +149,29 @@ impl<'a, 'm> Emitter<'a, 'm> {
         let added = b.foreign(op, &operands, &[], types);
         self.references.extend(referenced.map(|dtype| (b.results(added)[0], dtype)));
         Ok(b.results(added).into())
+    }
+
+    fn operator(&mut self, id: NodeId) -> Result<Operator<'m>> {
+        let (node, outputs_read) = (self.definition(id), self.reached.outputs_read[id]);
+        Ok(match self.operators.entry((&node.op, &node.attr, outputs_read)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(self.importer.operator(node, outputs_read)?).clone(),
+        })
+    }
+
+    /// The operator for a variable or a table, which names its symbol.
+    fn resource(&mut self, b: &mut Builder, id: NodeId, kind: Resource) -> Result<Operator<'m>> {
+        let (node, outputs_read) = (self.definition(id), self.reached.outputs_read[id]);
+        let key = self.function.is_none().then_some((id, outputs_read));
+        if let Some(known) = key.and_then(|key| self.importer.resources.get(&key)) {
+            return Ok(known.clone());
+        }
+        let mut made = self.importer.operator(node, outputs_read)?;
+        let symbol = self.importer.symbol(b.graph_mut(), node, self.function.as_deref(), kind)?;
+        made.op.attributes = made.op.attributes.with("symbol", Attr::Str(symbol.to_string().into()));
+        made.op.has_effect = false;
+        self.importer.resources.extend(key.map(|key| (key, made.clone())));
+        Ok(made)
     }
 
     fn cond(&mut self, b: &mut Builder, cond: &Cond, blocks: &[Block]) -> Result<()> {

@@ -57,8 +57,17 @@ pub fn export_for(graph: &Graph, target: Target) -> Result<Plan<'_>> {
     let state = State::used_by(graph, entries.iter().flat_map(|(function, ..)| graph.walk(function.body)));
     let initialiser = file.initialiser(&state);
     let mut signature_defs = Vec::new();
+    // A body that signatures share is copied if it is one subgraph. Branches and loops can't have two callers.
+    let mut whole = FxHashMap::default();
     for (index, (function, inputs, outputs)) in entries.into_iter().enumerate() {
-        let mut subgraph = Body::new(&mut file, &function.name).entry(function.body, inputs, outputs, initialiser)?;
+        let count = file.subgraphs.len();
+        let mut subgraph = match whole.get(&function.body) {
+            Some(&twin) => SubGraph { name: function.name.to_string(), ..SubGraph::clone(&file.subgraphs[twin]) },
+            None => Body::new(&mut file, &function.name).entry(function.body, inputs, outputs, initialiser)?,
+        };
+        if file.subgraphs.len() == count {
+            whole.insert(function.body, index);
+        }
         let kept_names: Vec<Name> = function.attributes.optional(TENSOR_NAMES)?.unwrap_or_default();
         for (&tensor, name) in subgraph.inputs.iter().chain(&subgraph.outputs).zip(kept_names) {
             subgraph.tensors[tensor as usize].name = name.to_string();
