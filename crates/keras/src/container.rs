@@ -34,13 +34,9 @@ pub struct Checksum(Option<(PathBuf, MappedFile, Bytes, u32)>);
 impl Checksum {
     /// Reads the weights a little at a time, so it takes no memory to speak of, and can run on another thread.
     pub fn verify(&self) -> Result<()> {
-        const CHUNK_BYTES: usize = 2 << 20;
         let Some((path, file, content, expected)) = &self.0 else { return Ok(()) };
         let mut digest = Digest::new(CrcAlgorithm::Crc32IsoHdlc);
-        for chunk in content.chunks(CHUNK_BYTES) {
-            digest.update(chunk);
-            file.release(chunk);
-        }
+        file.scan(content, |piece| digest.update(piece));
         match digest.finalize() == u64::from(*expected) {
             true => Ok(()),
             false => Err(damaged(path, &format!("the checksum of {WEIGHTS} does not match"))),

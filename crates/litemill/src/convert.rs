@@ -14,6 +14,9 @@ use crate::read::{Model, read};
 use crate::tensorflow_output::Folder;
 use crate::{Format, Options, Summary, target};
 
+/// Fewer weights are checked sooner than a thread starts.
+const BYTES_WORTH_A_THREAD: usize = 2 << 20;
+
 /// Converts `model`, and gives the bytes of the file: a `.tflite` one, unless [`Options::to`] says otherwise.
 ///
 /// `model` is in any of the formats that `litemill convert` takes.
@@ -92,7 +95,7 @@ impl<'a> Converter<'a> {
         let report = ReportFile::new(self.options, model)?;
         let mut manager = self.manager(self.options)?;
         let step = manager.start("read");
-        let Model { graph, check, left_out, .. } = &mut read(model, self.options)?;
+        let Model { graph, check, checked_bytes, left_out, .. } = &mut read(model, self.options)?;
         step.finish(graph);
         let source = report.as_ref().map(|_| inspect::of_source(model, graph));
         let write = |plan: &dyn Plan| {
@@ -100,10 +103,10 @@ impl<'a> Converter<'a> {
             Ok((write(plan)?, fit, source.clone().map(|known| inspect::with_plan(known, plan, self.options))))
         };
         let ((written, fit, inspection), summary) = thread::scope(|scope| {
-            let verified = scope.spawn(check);
+            let checking = (*checked_bytes >= BYTES_WORTH_A_THREAD).then(|| scope.spawn(&*check));
             let converted = compile_and_write(std::mem::take(graph), &mut manager, output, write);
             // Damaged weights may well be why a conversion failed, so they are reported first.
-            verified.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            checking.map_or_else(&*check, |it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))?;
             converted
         })?;
         if let Some((report, inspection)) = report.zip(inspection) {

@@ -13,6 +13,8 @@ pub(crate) struct Model {
     pub graph: Graph,
     /// Checks the weights against their checksums. Reading does not, so that it can be done beside other work.
     pub check: Box<dyn Fn() -> Result<()> + Send + Sync>,
+    /// About how many bytes `check` reads.
+    pub checked_bytes: usize,
     /// See [`Summary::left_out`](crate::Summary::left_out).
     pub left_out: Vec<String>,
     /// Keeps an archive's files unpacked.
@@ -29,24 +31,34 @@ pub(crate) fn read_for(path: &Path, options: &Options, purpose: Purpose) -> Resu
 
 pub(crate) fn read_source(source: Source, options: &Options, purpose: Purpose) -> Result<Model> {
     let selection = selection(options);
+    let unchecked = |graph, source| Model {
+        graph,
+        check: Box::new(|| Ok(())),
+        checked_bytes: 0,
+        left_out: Vec::new(),
+        _source: source,
+    };
     match source.kind {
         FileKind::SavedModel(_) | FileKind::GraphDef(_) => {
             let litemill_tf::Model { graph, checksums, left_out } = litemill_tf::read(&source, &selection)?;
-            Ok(Model { graph, check: Box::new(move || checksums.verify()), left_out, _source: source })
+            let checked_bytes = checksums.size();
+            Ok(Model {
+                check: Box::new(move || checksums.verify()),
+                checked_bytes,
+                left_out,
+                ..unchecked(graph, source)
+            })
         }
         FileKind::Keras | FileKind::KerasFolder | FileKind::Hdf5 => {
             let litemill_keras::Model { graph, checksum } =
                 litemill_keras::read(&source, &selection, litemill_tf::lower_one)?;
-            Ok(Model { graph, check: Box::new(move || checksum.verify()), left_out: Vec::new(), _source: source })
+            let checked_bytes = source.file.as_ref().len();
+            Ok(Model { check: Box::new(move || checksum.verify()), checked_bytes, ..unchecked(graph, source) })
         }
-        FileKind::Mlir => {
-            let graph = litemill_stablehlo::read(&source, &selection)?;
-            Ok(Model { graph, left_out: Vec::new(), check: Box::new(|| Ok(())), _source: source })
-        }
+        FileKind::Mlir => Ok(unchecked(litemill_stablehlo::read(&source, &selection)?, source)),
         FileKind::Tflite => {
             let graph = litemill_tflite::import(&source.file, &selection, purpose);
-            let graph = graph.map_err(|error| error.context(source.path.display()))?;
-            Ok(Model { graph, left_out: Vec::new(), check: Box::new(|| Ok(())), _source: source })
+            Ok(unchecked(graph.map_err(|error| error.context(source.path.display()))?, source))
         }
         other => Err(other.refusal(source.path.display())),
     }

@@ -38,6 +38,14 @@ impl Payload {
         }
     }
 
+    /// The same bytes, as payloads that threads can share out.
+    pub(crate) fn divided(self) -> Vec<Self> {
+        match self {
+            Self::Ready(tensor) if tensor.bytes().len() > CHUNK_BYTES => chunks(&tensor).map(Self::Ready).collect(),
+            whole => vec![whole],
+        }
+    }
+
     /// Calls `take` with its consecutive parts.
     pub fn stream(&self, graph: &Graph, mut take: impl FnMut(&Tensor) -> Result<()>) -> Result<()> {
         let mut size = 0;

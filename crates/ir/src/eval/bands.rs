@@ -12,7 +12,7 @@ use crate::{Graph, Node, Result, Tensor, Value, kernels};
 
 const BAND_BYTES: usize = 256 << 10;
 /// Transposing reads a band as a strip of columns, which should be a few cache lines wide.
-const ROW_MULTIPLE: usize = 32;
+const ROW_MULTIPLE: usize = 64;
 /// Beyond this many operators, operands are evaluated whole.
 const MAX_STEPS: usize = 32;
 

@@ -1,23 +1,26 @@
 //! Checks weights against their checksums, apart from the conversion.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crc_fast::{CrcAlgorithm, Digest};
 use litemill_ir::{Error, Result};
+use litemill_tensor::MappedFile;
 
 use litemill_source as source;
 
-/// Small enough to stay in the processor's cache between being read and being summed.
-const CHUNK_BYTES: usize = 128 << 10;
-
 /// The checksums of the weights that a model uses. A conversion is sound only once they are verified.
 #[derive(Debug, Default)]
-pub struct Checksums {
-    /// For each file, its runs by offset and size.
-    files: BTreeMap<PathBuf, BTreeMap<(usize, usize), Expected>>,
+pub struct Checksums(pub(super) BTreeMap<i32, Shard>);
+
+/// A file of weights, and what has been taken from it.
+#[derive(Debug)]
+pub(super) struct Shard {
+    pub path: PathBuf,
+    pub file: MappedFile,
+    /// By their start and end.
+    runs: BTreeMap<(usize, usize), Expected>,
 }
 
 #[derive(Debug)]
@@ -27,18 +30,18 @@ struct Expected {
 }
 
 impl Checksums {
-    pub(super) fn expect(&mut self, path: &Path, run: (usize, usize), key: &str, checksum: u32) {
-        self.files.entry(path.into()).or_default().insert(run, Expected { key: key.into(), checksum });
+    /// How many bytes they cover.
+    pub fn size(&self) -> usize {
+        self.0.values().flat_map(|shard| shard.runs.keys()).map(|(start, end)| end - start).sum()
     }
 
-    /// Reads the weights through a small buffer, so it takes no memory to speak of, and can run on another thread.
+    /// Reads the weights a little at a time, so it takes no memory to speak of, and can run on another thread.
     pub fn verify(&self) -> Result<()> {
-        let mut buffer = vec![0; CHUNK_BYTES];
-        for (path, runs) in &self.files {
-            let unreadable = |error| source::unreadable(path, &error);
-            let mut file = File::open(path).map_err(unreadable)?;
-            for (&(offset, size), expected) in runs {
-                if checksum(&mut file, offset, size, &mut buffer).map_err(unreadable)? != expected.checksum {
+        for Shard { path, file, runs } in self.0.values() {
+            for (&(start, end), expected) in runs {
+                let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
+                file.scan(&file.as_ref()[start..end], |piece| digest.update(piece));
+                if masked(digest.finalize() as u32) != expected.checksum {
                     return Err(mismatch(path, &expected.key));
                 }
             }
@@ -47,15 +50,16 @@ impl Checksums {
     }
 }
 
-fn checksum(file: &mut File, offset: usize, size: usize, buffer: &mut [u8]) -> io::Result<u32> {
-    file.seek(SeekFrom::Start(offset as u64))?;
-    let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
-    for start in (0..size).step_by(CHUNK_BYTES) {
-        let chunk = &mut buffer[..CHUNK_BYTES.min(size - start)];
-        file.read_exact(chunk)?;
-        digest.update(chunk);
+impl Shard {
+    /// Opens one of `count` shards.
+    pub fn open(path: PathBuf, count: usize) -> Result<Self> {
+        Ok(Self { file: source::map_part(&path)?.among(count), path, runs: BTreeMap::new() })
     }
-    Ok(masked(digest.finalize() as u32))
+
+    /// Notes the checksum of a `run` that lies in the file.
+    pub fn expect(&mut self, run: Range<usize>, key: &str, checksum: u32) {
+        self.runs.insert((run.start, run.end), Expected { key: key.into(), checksum });
+    }
 }
 
 /// A CRC as checkpoints store it.

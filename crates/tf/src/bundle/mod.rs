@@ -4,15 +4,15 @@ mod checksums;
 mod index;
 mod slices;
 
-use std::collections::hash_map::Entry;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use litemill_ir::{Error, Result};
-use litemill_tensor::{DType, MappedFile, Sizes, Tensor};
-use rustc_hash::FxHashMap;
+use litemill_tensor::{DType, Sizes, Tensor};
 
 pub use checksums::Checksums;
+use checksums::Shard;
 use slices::Block;
 
 use crate::proto::{self, BundleEntryProto, BundleHeaderProto, data_type};
@@ -53,7 +53,6 @@ struct Bundle {
     index_path: PathBuf,
     index: index::Index,
     shard_count: i32,
-    shards: FxHashMap<i32, (PathBuf, MappedFile)>,
     /// Those of the tensors read so far, which reading does not check.
     checksums: Checksums,
 }
@@ -69,7 +68,7 @@ impl Bundle {
                 .help("load the model in TensorFlow on a little-endian machine, and save it again"));
         }
         let shard_count = header.num_shards;
-        Ok(Self { index_path, index, shard_count, shards: FxHashMap::default(), checksums: Checksums::default() })
+        Ok(Self { index_path, index, shard_count, checksums: Checksums::default() })
     }
 
     fn read(&mut self, key: &str, slice: &str) -> Result<Tensor> {
@@ -118,23 +117,22 @@ impl Bundle {
         let (Ok(offset), Ok(size)) = (usize::try_from(entry.offset), usize::try_from(entry.size)) else {
             return Err(self.malformed(key));
         };
-        let (path, file) = match self.shards.entry(entry.shard_id) {
+        let shard = match self.checksums.0.entry(entry.shard_id) {
             Entry::Occupied(shard) => shard.into_mut(),
             Entry::Vacant(shard) => {
                 let extension = format!("data-{:05}-of-{:05}", entry.shard_id, self.shard_count);
-                let path = self.index_path.with_extension(extension);
-                let file = source::map_part(&path)?;
-                shard.insert((path, file))
+                shard.insert(Shard::open(self.index_path.with_extension(extension), self.shard_count as usize)?)
             }
         };
-        let content = file.bytes();
+        let content = shard.file.bytes();
         let end = offset.checked_add(size).filter(|&end| end <= content.len());
-        let bytes = content.slice(offset..end.ok_or_else(|| source::truncated(path))?);
+        let run = offset..end.ok_or_else(|| source::truncated(&shard.path))?;
+        let bytes = content.slice(run.clone());
         if dtype == DType::Str {
-            return strings(&bytes, &shape, entry.crc32c).ok_or_else(|| checksums::mismatch(path, key));
+            return strings(&bytes, &shape, entry.crc32c).ok_or_else(|| checksums::mismatch(&shard.path, key));
         }
-        self.checksums.expect(path, (offset, size), key, entry.crc32c);
-        let tensor = Tensor::from_bytes(dtype, &shape, bytes).map(|tensor| tensor.mapped_from(file));
+        shard.expect(run, key, entry.crc32c);
+        let tensor = Tensor::from_bytes(dtype, &shape, bytes).map(|tensor| tensor.mapped_from(&shard.file));
         tensor.map_err(|_| self.malformed(key))
     }
 
