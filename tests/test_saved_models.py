@@ -138,8 +138,7 @@ def test_signatures_are_twins_only_if_all_that_they_call_is_alike(tmp_path):
             return tf.tanh(x * factor)
 
         def run(x):
-            for _ in tf.range(tf.shape(x)[0]):
-                x = step(x)
+            _, x = tf.while_loop(lambda n, _: n > 0, lambda n, x: (n - 1, step(x)), (tf.shape(x)[0], x))
             return {"y": module.total.assign_add(tf.reduce_sum(x, 0))}
 
         return run

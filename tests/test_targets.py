@@ -69,7 +69,7 @@ def analyzer_misses(files, tmp_path):
     paths = [tmp_path / f"{at}.tflite" for at in range(len(files))]
     for path, converted in zip(paths, files, strict=True):
         path.write_bytes(converted.content)
-    printed = subprocess.check_output([ROOT / ".venv/gpu-analyzer/bin/python", "-c", ANALYZE, *paths], text=True)
+    printed = subprocess.check_output([ROOT / ".venv/old-tensorflow/bin/python", "-c", ANALYZE, *paths], text=True)
     return [re.findall(r"Op#\d+ (\w+)\(.*\n *GPU COMPATIBILITY WARNING", part) for part in printed.split("\n=== ")]
 
 

@@ -36,7 +36,7 @@ def test_flex_runs_only_the_nodes_that_have_no_builtin_form(tmp_path):
     paths = [tmp_path / name for name in ("model.tflite", "inputs.npz", "outputs.npz")]
     paths[0].write_bytes(converted.content)
     np.savez(paths[1], x0=x)
-    subprocess.run([ROOT / ".venv/flex/bin/python", "-c", RUN_WITH_FLEX, *paths], check=True)
+    subprocess.run([ROOT / ".venv/old-tensorflow/bin/python", "-c", RUN_WITH_FLEX, *paths], check=True)
     for name, want in zip(("y0", "y1"), function(x), strict=True):
         assert_close(np.load(paths[2])[name], want)
 
