@@ -1,6 +1,6 @@
 //! Changes to a graph that keep its lists of nodes and uses in step.
 
-use super::{Definition, Fact, Graph, Node, NodeData, Region, RegionData, Use, Value, ValueData};
+use super::{Definition, Fact, Graph, Links, Node, NodeData, Region, RegionData, Use, Value, ValueData};
 use crate::ops::Yield;
 use crate::{Op, OpKind, Origin, Type};
 
@@ -43,17 +43,15 @@ impl Graph {
         for region in regions {
             self.regions[region.index()].owner = Some(node);
         }
+        let (kind, has_regions) = (op.kind(), !regions.is_empty());
+        self.links.push(Links { kind, has_regions, is_stale: false, parent: None, previous: None, next: None });
         self.nodes.push(NodeData {
             op,
             operands: Default::default(),
             use_positions: Default::default(),
             results,
             regions: regions.into(),
-            parent: None,
-            previous: None,
-            next: None,
             origin,
-            is_stale: false,
         });
         self.set_operands(node, operands);
         node
@@ -65,22 +63,23 @@ impl Graph {
         let previous = next.map_or(self.last(region), |next| self.previous(next));
         self.connect(region, previous, Some(node));
         self.connect(region, Some(node), next);
-        self.nodes[node.index()].parent = Some(region);
+        self.links[node.index()].parent = Some(region);
     }
 
     fn unlink(&mut self, node: Node) {
-        if let Some(region) = self.nodes[node.index()].parent.take() {
+        if let Some(region) = self.links[node.index()].parent.take() {
             self.connect(region, self.previous(node), self.next(node));
         }
     }
 
     fn connect(&mut self, region: Region, left: Option<Node>, right: Option<Node>) {
+        self.is_pruned = false;
         match left {
-            Some(left) => self.nodes[left.index()].next = right,
+            Some(left) => self.links[left.index()].next = right,
             None => self.regions[region.index()].first = right,
         }
         match right {
-            Some(right) => self.nodes[right.index()].previous = left,
+            Some(right) => self.links[right.index()].previous = left,
             None => self.regions[region.index()].last = left,
         }
     }
@@ -92,6 +91,7 @@ impl Graph {
     }
 
     fn remove_use(&mut self, node: Node, slot: usize) {
+        self.is_pruned = false;
         let data = &self.nodes[node.index()];
         let position = data.use_positions[slot];
         let uses = &mut self.values[data.operands[slot].index()].uses;
@@ -132,12 +132,17 @@ impl Graph {
     pub fn erase(&mut self, node: Node) {
         self.unlink(node);
         self.set_operands(node, &[]);
-        let data = &mut self.nodes[node.index()];
         // Frees a constant's tensor.
-        data.op = Yield {}.into();
-        for region in std::mem::take(&mut data.regions) {
+        self.set_op(node, Yield {}.into());
+        for region in std::mem::take(&mut self.nodes[node.index()].regions) {
             self.clear_region(region);
         }
+    }
+
+    pub(super) fn set_op(&mut self, node: Node, op: Op) {
+        self.is_pruned = false;
+        self.links[node.index()].kind = op.kind();
+        self.nodes[node.index()].op = op;
     }
 
     /// Erases every node of `region`.
@@ -188,12 +193,12 @@ impl Graph {
         let is_yield = self.kind(node) == OpKind::Yield;
         let affected = if is_yield { self.parent(node).and_then(|region| self.owner(region)) } else { Some(node) };
         if let Some(node) = affected {
-            self.nodes[node.index()].is_stale = true;
+            self.links[node.index()].is_stale = true;
         }
     }
 
     /// Whether an operand of `node` has changed since the last call.
     pub(crate) fn take_stale(&mut self, node: Node) -> bool {
-        std::mem::take(&mut self.nodes[node.index()].is_stale)
+        std::mem::take(&mut self.links[node.index()].is_stale)
     }
 }

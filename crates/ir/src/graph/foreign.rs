@@ -8,7 +8,7 @@ use crate::ops::Foreign;
 impl Graph {
     /// Gives the foreign `node` another name or other attributes.
     pub fn set_foreign(&mut self, node: Node, op: Foreign) {
-        self.nodes[node.index()].op = op.into();
+        self.set_op(node, op.into());
     }
 
     /// Declares the type of an argument, or of a foreign operator's result.
@@ -24,6 +24,7 @@ impl Graph {
     }
 
     pub fn add_result(&mut self, node: Node, ty: Type) -> Value {
+        self.is_pruned = false;
         let value = self.add_value(ty.into(), Definition::Result(node, self.results(node).len()));
         self.nodes[node.index()].results.push(value);
         value

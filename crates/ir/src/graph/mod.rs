@@ -78,13 +78,20 @@ struct NodeData {
     use_positions: SmallVec<[u32; 4]>,
     results: Values,
     regions: SmallVec<[Region; 2]>,
+    origin: Origin,
+}
+
+/// What a walk needs of a node. It stands apart from the rest, so that a large graph's fit in the processor's cache.
+#[derive(Clone)]
+struct Links {
+    kind: OpKind,
+    has_regions: bool,
+    /// An operand has changed since its results were inferred.
+    is_stale: bool,
     /// Nothing once it is erased.
     parent: Option<Region>,
     previous: Option<Node>,
     next: Option<Node>,
-    origin: Origin,
-    /// An operand has changed since its results were inferred.
-    is_stale: bool,
 }
 
 #[derive(Clone)]
@@ -106,9 +113,12 @@ struct RegionData {
 #[derive(Clone, Default)]
 pub struct Graph {
     nodes: Vec<NodeData>,
+    links: Vec<Links>,
     values: Vec<ValueData>,
     regions: Vec<RegionData>,
     symbols: symbols::Symbols,
+    /// No node has moved or changed since the dead ones were erased.
+    is_pruned: bool,
 }
 
 impl Graph {
@@ -131,7 +141,7 @@ impl Graph {
     }
 
     pub fn kind(&self, node: Node) -> OpKind {
-        self.op(node).kind()
+        self.links[node.index()].kind
     }
 
     pub fn operands(&self, node: Node) -> &[Value] {
@@ -143,7 +153,7 @@ impl Graph {
     }
 
     pub fn regions(&self, node: Node) -> &[Region] {
-        &self.nodes[node.index()].regions
+        if self.links[node.index()].has_regions { &self.nodes[node.index()].regions } else { &[] }
     }
 
     pub fn origin(&self, node: Node) -> &Origin {
@@ -152,15 +162,15 @@ impl Graph {
 
     /// The region that holds `node`, unless it has been erased.
     pub fn parent(&self, node: Node) -> Option<Region> {
-        self.nodes[node.index()].parent
+        self.links[node.index()].parent
     }
 
     pub fn next(&self, node: Node) -> Option<Node> {
-        self.nodes[node.index()].next
+        self.links[node.index()].next
     }
 
     pub fn previous(&self, node: Node) -> Option<Node> {
-        self.nodes[node.index()].previous
+        self.links[node.index()].previous
     }
 
     pub fn ty(&self, value: Value) -> &Type {

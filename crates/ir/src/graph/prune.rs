@@ -14,6 +14,9 @@ struct Liveness<'g> {
 impl Graph {
     /// Erases every dead node of every function, and the results of branches and loops that nothing needs.
     pub fn erase_all_dead(&mut self) {
+        if self.is_pruned {
+            return;
+        }
         let all = self.all_nodes();
         let Liveness { nodes, values, .. } = Liveness::of(self, &all);
         for &node in all.iter().rev() {
@@ -26,6 +29,7 @@ impl Graph {
                 }
             }
         }
+        self.is_pruned = true;
     }
 
     fn is_branch_or_loop(&self, node: Node) -> bool {

@@ -192,25 +192,25 @@ impl Graph {
 
     /// Whether `node` reads or writes state, so that it can't be merged with its like or pass another such node.
     pub fn has_effect(&self, node: Node) -> bool {
-        self.any_within(node, &|op| op.kind().has_effect() || writes_state(op))
+        self.any_within(node, &|node| self.kind(node).has_effect() || self.itself_writes_state(node))
     }
 
     /// Whether `node` must run even if its results are unused.
     pub fn writes_state(&self, node: Node) -> bool {
-        self.any_within(node, &writes_state)
+        self.any_within(node, &|node| self.itself_writes_state(node))
     }
 
-    fn any_within(&self, node: Node, test: &dyn Fn(&Op) -> bool) -> bool {
-        test(self.op(node))
+    fn itself_writes_state(&self, node: Node) -> bool {
+        match self.kind(node) {
+            OpKind::Foreign => matches!(self.op(node), Op::Foreign(foreign) if foreign.has_effect),
+            kind => matches!(kind, OpKind::AssignVar | OpKind::Call),
+        }
+    }
+
+    fn any_within(&self, node: Node, test: &impl Fn(Node) -> bool) -> bool {
+        test(node)
             || self.regions(node).iter().any(|&region| self.nodes(region).any(|inner| self.any_within(inner, test)))
     }
 }
 
 const GIVE_SHAPES: &str = "give the inputs' shapes with `--shape NAME=1,2,3`";
-
-fn writes_state(op: &Op) -> bool {
-    match op {
-        Op::Foreign(foreign) => foreign.has_effect,
-        _ => matches!(op.kind(), OpKind::AssignVar | OpKind::Call),
-    }
-}

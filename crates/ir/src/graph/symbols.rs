@@ -71,6 +71,7 @@ impl Graph {
         ensure!(!self.symbols.positions.contains_key(&function.name), "two functions are named `{}`", function.name);
         self.symbols.positions.insert(function.name.clone(), self.symbols.functions.len());
         self.symbols.functions.push(function);
+        self.is_pruned = false;
         Ok(())
     }
 

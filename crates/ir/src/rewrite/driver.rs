@@ -94,10 +94,10 @@ impl Run<'_> {
         {
             return Ok(Some(folded));
         }
-        let Some(&root) = self.graph.results(node).first().filter(|&&root| !self.graph.is_const(root)) else {
-            return Ok(None);
-        };
-        for rule in &self.rewriter.by_root[self.graph.kind(node) as usize] {
+        let rules = &self.rewriter.by_root[self.graph.kind(node) as usize];
+        let root = rules.first().and_then(|_| self.graph.results(node).first());
+        let Some(&root) = root.filter(|&&root| !self.graph.is_const(root)) else { return Ok(None) };
+        for rule in rules {
             let Some(Edit(build)) = (rule.find)(self.graph, root) else { continue };
             match Builder::before(self.graph, node).attempt(|b| build(b)) {
                 Ok(results) => {
