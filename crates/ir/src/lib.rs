@@ -11,6 +11,7 @@ pub mod eval;
 mod graph;
 mod infer;
 pub mod ops;
+pub mod order;
 pub mod quant;
 pub mod rewrite;
 mod types;

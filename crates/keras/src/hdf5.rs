@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use hdf5_pure::{DType as Stored, Dataset, File, Group, Layout, ReadSeekSource};
 use litemill_ir::tensor::{Bytes, MappedFile};
-use litemill_ir::{DType, Error, Result, Tensor, bail, ensure};
-use litemill_source::{COPY_AGAIN, truncated};
+use litemill_ir::{DType, Result, Tensor, bail, ensure};
+use litemill_source::{damaged, truncated};
 
 /// Groups can be linked in a cycle.
 const MAX_GROUPS: usize = 1_000_000;
@@ -27,13 +27,14 @@ impl Hdf5 {
         if stated_length(&content).is_none_or(|length| length > content.len() as u64) {
             return Err(truncated(path));
         }
-        let source = ReadSeekSource::new(Cursor::new(content.clone())).map_err(|error| unreadable(path, error))?;
-        let file = File::from_source(source).map_err(|error| unreadable(path, error))?;
+        let source =
+            ReadSeekSource::new(Cursor::new(content.clone())).map_err(|error| damaged(path, &error.to_string()))?;
+        let file = File::from_source(source).map_err(|error| damaged(path, &error.to_string()))?;
         Ok(Self { file, content, mapped: mapped.clone(), path: path.into() })
     }
 
     fn checked<T>(&self, outcome: std::result::Result<T, hdf5_pure::Error>) -> Result<T> {
-        outcome.map_err(|error| unreadable(&self.path, error))
+        outcome.map_err(|error| damaged(&self.path, &error.to_string()))
     }
 
     /// The strings in the attribute `name` of a group; none if either is missing. A long list is stored in numbered parts.
@@ -134,8 +135,4 @@ fn stated_length(content: &[u8]) -> Option<u64> {
         _ => 28,
     };
     Some(u64::from_le_bytes(*content.get(at..)?.first_chunk()?))
-}
-
-fn unreadable(path: &Path, error: impl std::fmt::Display) -> Error {
-    Error::new(format!("{} is damaged: {error}", path.display())).help(COPY_AGAIN)
 }

@@ -3,7 +3,9 @@
 mod body;
 
 use itertools::Itertools;
-use litemill_ir::{Attrs, Error, Function, Graph, Name, Result, Role, Table, Tensor, Type, Variable, bail, ensure};
+use litemill_ir::{
+    Attrs, Error, Function, Graph, Name, Result, Role, Table, Tensor, Type, Variable, bail, ensure, order,
+};
 use rustc_hash::FxHashMap;
 
 use crate::spelling::{INIT, INPUTS, OUTPUTS, default_outputs};
@@ -93,26 +95,11 @@ fn callees_first(declared: &[Function], functions: &[&Operation], file: &File) -
     }
 
     let positions: FxHashMap<&Name, usize> = declared.iter().map(|function| &function.name).zip(0..).collect();
-    let (mut callers, mut waiting) = (vec![Vec::new(); functions.len()], vec![0; functions.len()]);
-    for (caller, function) in functions.iter().enumerate() {
+    let needs = |function: &&Operation| {
         let mut callees = Vec::new();
         find_callees(function, &mut callees);
-        for &callee in callees.iter().filter_map(|name| positions.get(name)) {
-            callers[callee].push(caller);
-            waiting[caller] += 1;
-        }
-    }
-    let mut ready = waiting.iter().positions(|&count| count == 0).rev().collect_vec();
-    let mut order = Vec::new();
-    while let Some(callee) = ready.pop() {
-        order.push(callee);
-        for &caller in &callers[callee] {
-            waiting[caller] -= 1;
-            ready.extend((waiting[caller] == 0).then_some(caller));
-        }
-    }
-    match waiting.iter().position(|&count| count > 0) {
-        Some(stuck) => Err(file.locate(functions[stuck].offset, Error::new("this function leads to recursion"))),
-        None => Ok(order),
-    }
+        callees.iter().filter_map(|name| positions.get(name).copied()).collect()
+    };
+    order::topological(&functions.iter().map(needs).collect_vec(), |position| position)
+        .map_err(|stuck| file.locate(functions[stuck].offset, Error::new("this function leads to recursion")))
 }

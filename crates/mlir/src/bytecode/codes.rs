@@ -90,7 +90,6 @@ pub mod vhlo_attribute {
     pub const STRING: u64 = 14;
     pub const TENSOR: u64 = 15;
     pub const TYPE: u64 = 17;
-    pub const RESULT_ACCURACY: u64 = 20;
 }
 
 pub mod vhlo_type {

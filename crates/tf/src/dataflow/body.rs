@@ -69,6 +69,13 @@ impl<'a> Body<'a> {
         Ok((body, Roots { results, effects }))
     }
 
+    /// The error for a `node` that lies on a cycle.
+    pub fn cycle(&self, node: NodeId) -> Error {
+        let NodeDef { name, op, .. } = &self.nodes[node];
+        Error::new(format!("the graph has a cycle: the node `{name}` ({op}) depends on itself"))
+            .help("export the model again")
+    }
+
     pub fn find(&self, name: &str) -> Option<NodeId> {
         self.by_name.get(name).copied()
     }

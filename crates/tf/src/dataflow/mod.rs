@@ -1,7 +1,6 @@
 //! Turns TensorFlow's unordered nodes into ordered, nested blocks. Nothing here knows the IR.
 
 mod body;
-mod order;
 mod reach;
 mod schedule;
 mod structure;

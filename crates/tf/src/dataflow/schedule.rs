@@ -1,9 +1,9 @@
 //! Puts the needed nodes in order, with conditionals and loops as nested blocks.
 
+use litemill_ir::order::{self, Needs};
 use litemill_ir::{Error, Result};
 use rustc_hash::FxHashMap;
 
-use super::order::{self, Needs};
 use super::structure::{DEAD, ROOT, Role, ScopeId, Structure};
 use super::{Cond, Loop, NodeId, Port, Reached};
 
@@ -91,7 +91,7 @@ impl Scheduler<'_> {
             needs.push(admit(&needed, &mut members)?);
         }
         let order = order::topological(&needs, |position| members[position]);
-        let order = order.map_err(|position| order::cycle(&self.reached.body.nodes[members[position]]))?;
+        let order = order.map_err(|position| self.reached.body.cycle(members[position]))?;
         Ok(Block { steps: order.into_iter().filter_map(|position| steps[position].take()).collect(), results })
     }
 

@@ -4,11 +4,11 @@
 //! scope of its inputs. `Switch` and `Enter` lead into a scope, `Merge` and `Exit` out of it.
 
 use itertools::Itertools;
+use litemill_ir::order::{self, Needs};
 use litemill_ir::{Error, Result};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::order::{self, Needs};
 use super::{NodeId, Port, Reached};
 
 /// How deeply conditionals and loops may nest.
@@ -194,7 +194,7 @@ impl<'a> Structure<'a> {
         }
         let culprit = |item: usize| if item < count { item } else { needs[item][0] };
         let order = order::topological(&needs, |item| item);
-        let order = order.map_err(|item| order::cycle(&reached.body.nodes[culprit(item)]))?;
+        let order = order.map_err(|item| reached.body.cycle(culprit(item)))?;
 
         self.placements = vec![Placement::new(Role::Plain, ROOT); count];
         for item in order {

@@ -4,11 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use itertools::Itertools;
-use litemill_ir::Error;
 use smallvec::SmallVec;
 
-use crate::proto::NodeDef;
-
+/// The items that must come before one.
 pub type Needs = SmallVec<[usize; 4]>;
 
 /// Orders `0..needs.len()` so that each comes after all it needs, and otherwise by their distinct `rank`s.
@@ -42,11 +40,6 @@ pub fn topological(needs: &[Needs], rank: impl Fn(usize) -> usize) -> Result<Vec
         stuck = needs[stuck].iter().copied().find(|&item| waiting[item] > 0).unwrap_or(stuck);
     }
     Err(stuck)
-}
-
-pub fn cycle(node: &NodeDef) -> Error {
-    Error::new(format!("the graph has a cycle: the node `{}` ({}) depends on itself", node.name, node.op))
-        .help("export the model again")
 }
 
 #[cfg(test)]
