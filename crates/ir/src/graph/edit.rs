@@ -23,6 +23,7 @@ impl Graph {
 
     pub(super) fn add_value(&mut self, fact: Fact, definition: Definition) -> Value {
         let fact = Fact { ty: fact.ty.with_symbols(), ..fact };
+        make_room(&mut self.values);
         self.values.push(ValueData { fact, definition, uses: Default::default() });
         Value(self.values.len() as u32 - 1)
     }
@@ -45,6 +46,7 @@ impl Graph {
         }
         let (kind, has_regions) = (op.kind(), !regions.is_empty());
         self.links.push(Links { kind, has_regions, is_stale: false, parent: None, previous: None, next: None });
+        make_room(&mut self.nodes);
         self.nodes.push(NodeData {
             op,
             operands: Default::default(),
@@ -200,5 +202,13 @@ impl Graph {
     /// Whether an operand of `node` has changed since the last call.
     pub(crate) fn take_stale(&mut self, node: Node) -> bool {
         std::mem::take(&mut self.links[node.index()].is_stale)
+    }
+}
+
+/// Room that is never used costs nothing, but each move fills fresh pages. So an arena of ordinary size grows fourfold.
+fn make_room<T>(arena: &mut Vec<T>) {
+    const ORDINARY: usize = 1 << 20;
+    if arena.len() == arena.capacity() && arena.len() < ORDINARY {
+        arena.reserve(3 * arena.len());
     }
 }
