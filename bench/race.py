@@ -54,6 +54,8 @@ class Result:
     copy: Cost
     ours: Entrant | None
     theirs: Entrant | None
+    # Whether TensorFlow's converter was stopped for taking too long.
+    is_stopped: bool
 
     def ratio(self, measure: Callable[[Entrant], float | None]) -> float | None:
         """TensorFlow's figure over litemill's."""
@@ -103,13 +105,17 @@ def median_cost(command: Sequence[str | Path], output: Path, runs: int) -> Cost 
     return Cost(statistics.median(cost.seconds for cost in costs[1:]), max(cost.peak_bytes for cost in costs))
 
 
-def race(model: Model, litemill: Path, runs: int, scratch: Path) -> Result:
+def race(model: Model, options: argparse.Namespace, scratch: Path) -> Result:
+    litemill, runs = options.litemill, options.runs
     copied, ours, theirs = scratch / "copy", scratch / "litemill.tflite", scratch / "tensorflow.tflite"
     copy = median_cost(["cp", "-R", model.path, copied], copied, runs)
     if not copy:
         sys.exit(f"can't copy {model.path}")
     our_cost = median_cost([litemill, "convert", model.path, "-o", ours, *model.arguments], ours, runs)
-    converted = run([sys.executable, HERE / "tensorflow_convert.py", model.path, theirs, *model.arguments])
+    their_command: list[str | Path] = [sys.executable, HERE / "tensorflow_convert.py", model.path, theirs]
+    deadline = time.perf_counter() + options.patience
+    converted = run([*their_command, f"--patience={options.patience}", *model.arguments])
+    is_stopped = not converted and time.perf_counter() > deadline
     their_cost = converted and Cost(float(converted[1].split()[-1]), converted[0].peak_bytes)
 
     files = [file for file, cost in ((ours, our_cost), (theirs, their_cost)) if cost]
@@ -120,7 +126,7 @@ def race(model: Model, litemill: Path, runs: int, scratch: Path) -> Result:
     def entrant(cost: Cost | None, file: Path) -> Entrant | None:
         return Entrant(cost, file.stat().st_size, latencies.get(file)) if cost else None
 
-    return Result(model.name, copy, entrant(our_cost, ours), entrant(their_cost, theirs))
+    return Result(model.name, copy, entrant(our_cost, ours), entrant(their_cost, theirs), is_stopped)
 
 
 def times(ratio: float | None) -> str:
@@ -129,9 +135,11 @@ def times(ratio: float | None) -> str:
 
 def row(result: Result) -> list[str]:
     cells = [result.name, f"{result.copy.seconds * 1e3:,.0f} ms"]
+    absences = "fails", "stopped" if result.is_stopped else "fails"
     for measure, show in MEASURES.values():
         figures = (entrant and measure(entrant) for entrant in (result.ours, result.theirs))
-        cells += [" / ".join(show(figure) if figure else "fails" for figure in figures), times(result.ratio(measure))]
+        pair = (show(figure) if figure else word for figure, word in zip(figures, absences, strict=True))
+        cells += [" / ".join(pair), times(result.ratio(measure))]
     return cells
 
 
@@ -147,7 +155,7 @@ def print_row(cells: Sequence[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def race_all(models: Sequence[Model], litemill: Path, runs: int) -> None:
+def race_all(models: Sequence[Model], options: argparse.Namespace) -> None:
     print(
         f"{platform.machine()}, {os.cpu_count()} cores. Each pair is litemill / TensorFlow, then their inverse ratio.\n"
     )
@@ -156,7 +164,7 @@ def race_all(models: Sequence[Model], litemill: Path, runs: int) -> None:
     results = []
     for model in models:
         with tempfile.TemporaryDirectory() as scratch:
-            results.append(race(model, litemill, runs, Path(scratch)))
+            results.append(race(model, options, Path(scratch)))
         print_row(row(results[-1]))
     print_row(summary_row(results, "geometric mean", statistics.geometric_mean))
     print_row(summary_row(results, "worst", min))
@@ -167,6 +175,7 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--only", default="", metavar="REGEX", help="models whose name matches")
     parser.add_argument("--runs", type=int, default=7, help="runs of litemill and cp to take the median of")
+    parser.add_argument("--patience", type=int, default=600, metavar="SECONDS", help="when to stop TensorFlow")
     parser.add_argument("--litemill", type=Path, default=HERE.parent / "target/release/litemill")
     options = parser.parse_args()
     models = [
@@ -174,7 +183,7 @@ def main() -> None:
     ]
     if not models:
         sys.exit("found no model")
-    race_all(models, options.litemill, options.runs)
+    race_all(models, options)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Converts one model with TensorFlow's converter, and prints the seconds that took without importing TensorFlow."""
 
 import argparse
+import signal
 import time
 from pathlib import Path
 
@@ -40,7 +41,9 @@ def main() -> None:
     parser.add_argument("--quantize", choices=["float16", "dynamic", "int8", "int16x8"])
     parser.add_argument("--calibration", type=Path)
     parser.add_argument("--to", choices=["tflite", "stablehlo"], default="tflite")
+    parser.add_argument("--patience", type=int, default=0, metavar="SECONDS", help="when to give up; 0 for never")
     options = parser.parse_args()
+    signal.alarm(options.patience)
     if options.to == "stablehlo":
         print(export_stablehlo(options.model, options.output))
         return
