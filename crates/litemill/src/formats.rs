@@ -92,6 +92,25 @@ impl Format {
         }
     }
 
+    /// What can be done about a TensorFlow node that has no conversion.
+    pub(crate) fn ways_out(self) -> &'static str {
+        match self {
+            Self::Tflite => {
+                "cut the node off with `--inputs` or `--outputs`, define its operator in terms of others with \
+                 `--decompose FILE.mlir`, or keep it with `--allow-flex` (a TensorFlow operator, for a runtime with \
+                 the Flex delegate) or `--allow-custom-ops` (for a kernel of your own)"
+            }
+            Self::Stablehlo => {
+                "StableHLO can't keep a TensorFlow operator: cut the node off with `--inputs` or `--outputs`, or \
+                 define its operator in terms of others with `--decompose FILE.mlir`"
+            }
+            Self::GraphDef | Self::SavedModel => {
+                "cut the node off with `--inputs` or `--outputs`, define its operator in terms of others with \
+                 `--decompose FILE.mlir`, or keep it with `--allow-custom-ops` (for a kernel of your own)"
+            }
+        }
+    }
+
     pub(crate) fn is_tensorflows(self) -> bool {
         matches!(self, Self::GraphDef | Self::SavedModel)
     }

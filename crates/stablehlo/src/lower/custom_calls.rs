@@ -31,7 +31,7 @@ fn custom_call(cx: &mut Cx) -> Result<Values> {
         "ApproxTopK" | "stablehlo.dynamic_approx_top_k" => approximate_top(cx),
         "tf.call_tf_function" => call_tensorflow(cx),
         _ => super::solvers::lapack(cx, &target)
-            .unwrap_or_else(|| bail!("the custom call `{target}` has no builtin form")),
+            .unwrap_or_else(|| bail!("litemill has no conversion for the custom call `{target}`")),
     }
 }
 

@@ -165,7 +165,7 @@ impl<'h> Lowerer<'h> {
         attributes: &Attrs,
         operands: &[Value],
     ) -> Result<Values> {
-        let row = table::find(name).ok_or_else(|| Error::new("LiteRT has no builtin operators for it"))?;
+        let row = table::find(name).ok_or_else(|| Error::new("litemill has no conversion for this operator"))?;
         let fits_region = row.manner == Manner::Elementwise || row.suits_scalars;
         ensure!(fits_region || !self.is_vectorised, "`{name}` can't be part of a comparator or a reducer");
         let declared = b.general_types(b.results(node));

@@ -78,6 +78,8 @@ pub struct LowerOptions {
     pub allow_custom_ops: bool,
     /// Nodes to keep as they are, because the target turned out to have no kernel for their core form.
     pub kept: FxHashSet<Origin>,
+    /// What an error offers for a node that can't be lowered, which depends on the output's format.
+    pub ways_out: &'static str,
     /// The way to lower `XlaCallModule`, whose operators are another crate's.
     pub lower_module: Option<LowerModule>,
 }
@@ -113,7 +115,7 @@ pub fn lower(graph: &mut Graph, options: &LowerOptions) -> Result<()> {
     graph.retain_functions(|function| function.is_entry());
     graph.erase_all_dead();
     state::State::drop_constants(graph);
-    report::remaining_failures(graph, lowerer.failures)
+    report::remaining_failures(graph, lowerer.failures, options.ways_out)
 }
 
 /// Builds one operator, such as `StridedSlice`, that has `count` results and uses no function, variable or table.

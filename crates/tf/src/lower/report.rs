@@ -5,17 +5,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::table;
 
-const WAYS_OUT: &str = "cut the node off with `--inputs` or `--outputs`, define its operator in terms of others with \
-                        `--decompose FILE.mlir`, or keep it with `--allow-flex` (a TensorFlow operator, for a runtime \
-                        with the Flex delegate) or `--allow-custom-ops` (for a kernel of your own)";
-
 pub(super) fn no_lowering() -> Error {
-    Error::new("LiteRT has no builtin operators for it")
+    Error::new("litemill has no conversion for this operator")
 }
 
 /// Fails with the `failures` that are still in `graph`. A known operator after a failed one most likely failed only
 /// for want of its operands' types, so it is left out.
-pub(super) fn remaining_failures(graph: &Graph, mut failures: FxHashMap<Node, Error>) -> Result<()> {
+pub(super) fn remaining_failures(graph: &Graph, mut failures: FxHashMap<Node, Error>, ways_out: &str) -> Result<()> {
     if failures.is_empty() {
         return Ok(());
     }
@@ -29,7 +25,7 @@ pub(super) fn remaining_failures(graph: &Graph, mut failures: FxHashMap<Node, Er
             after_failure.extend(graph.regions(node).iter().flat_map(|&region| graph.arguments(region)));
         }
         let is_known = matches!(graph.op(node), Op::Foreign(op) if table::find(&op.name).is_some());
-        errors.extend(failure.filter(|_| !(follows_failure && is_known)).map(|error| error.help(WAYS_OUT)));
+        errors.extend(failure.filter(|_| !(follows_failure && is_known)).map(|error| error.help(ways_out)));
     }
     Error::collect(errors)
 }
