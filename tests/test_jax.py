@@ -139,6 +139,14 @@ def test_floats_at_the_edges():
 
 def test_extremes_keep_nan():
     check(lambda x, y: (jnp.maximum(x, y), jnp.minimum(x, y), jnp.sign(x)), EDGES, EDGES[::-1].copy())
+    check(lambda x: (x.max(0), x.min(1), lax.cummax(x, 1), lax.cummin(x, 1, reverse=True)), TIES)
+
+
+def test_hyperbolic_functions():
+    check(lambda x: (jnp.sinh(x), jnp.cosh(x)), EDGES)
+    x, z = floats(3, 5) * 3, np.complex64(floats(3, 5, seed=1) * 3 + 1j * floats(3, 5, seed=2))
+    inverses = jnp.arcsin, jnp.arccos, jnp.arcsinh, jnp.arccosh, jnp.arctanh
+    check(lambda x, z: (jnp.sinh(x), jnp.cosh(x), [f(z * scale) for f in inverses for scale in (1, 0.01, 100)]), x, z)
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int8, np.uint16])
@@ -268,6 +276,36 @@ def test_linear_algebra_and_transforms():
         return solved, right, abs(spectrum), jnp.fft.irfft(spectrum), jnp.fft.ifft(b).imag
 
     check(functions, floats(2, 5, 5), floats(2, 5, 4))
+
+
+@pytest.mark.parametrize("shapes", [None, ["b, 5, 3"]])
+def test_factorisations(shapes):
+    def functions(a):
+        square = a @ a.mT + jnp.eye(5)
+        oblong = [(jnp.linalg.qr(x), jnp.linalg.qr(x, "complete"), lax.linalg.lu(x)) for x in (a, a.mT)]
+        return oblong, jnp.linalg.inv(square), jnp.linalg.cholesky(square), lax.approx_max_k(a, 2)
+
+    check(functions, floats(2, 5, 3), shapes=shapes, also=[(floats(3, 5, 3),)] if shapes else ())
+
+
+def test_a_window_that_fits_nowhere_gives_nothing():
+    check(convolve((9, 2, 4, 3), (1, 1), "VALID"), floats(2, 6, 7, 4))
+
+
+@pytest.mark.parametrize(
+    ("function", "builtins"),
+    [
+        (jax.nn.elu, {"ELU"}),
+        (jax.nn.celu, {"ELU"}),
+        (lambda x: jax.nn.elu(x, 0.3), {"ELU", "LEAKY_RELU"}),
+        (lambda x: x % 3, {"FLOOR_MOD"}),
+        (lambda x: x.view(jnp.int32) % 7, {"BITCAST", "FLOOR_MOD"}),
+        (lambda x: x.view(jnp.int32) // 7, {"BITCAST", "FLOOR_DIV"}),
+        (lambda x: lax.reduce_window(x, 0.0, lax.add, (1, 3, 2, 1), (1, 2, 1, 1), "SAME"), {"DEPTHWISE_CONV_2D"}),
+    ],
+)
+def test_what_jax_spells_out_is_one_builtin(function, builtins):
+    assert set(check(function, floats(2, 5, 6, 8) * 4).operators) == builtins
 
 
 @pytest.mark.parametrize("algorithm", list(lax.RandomAlgorithm))

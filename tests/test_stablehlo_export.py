@@ -217,6 +217,13 @@ def test_what_has_no_form_is_listed_with_counts(tmp_path):
     assert "Unique (2 nodes)" in done.stderr and "Fill: " in done.stderr
 
 
+def test_an_unknown_operator_is_refused_in_the_formats_own_terms(tmp_path):
+    concrete = trace(lambda x: [tf.linalg.svd(x)[0], tf.linalg.svd(-x)[0]], [floats(3, 3)])
+    done = litemill("convert", "--to", "stablehlo", "-o", tmp_path / "model.mlir", *saved(tmp_path, concrete))
+    assert done.returncode == 1 and "Svd (2 nodes)" in done.stderr and "StableHLO" in done.stderr
+    assert "LiteRT" not in done.stderr and "--allow-flex" not in done.stderr
+
+
 def test_export_and_serialising_are_passes(tmp_path):
     inputs = floats(3, 4), integers(-9, 9, 3)
     concrete = trace(indexing, inputs)

@@ -49,7 +49,7 @@ pub fn conv(x: &Tensor, w: &Tensor, bias: &Tensor, layout: FilterLayout, sliding
     }
     let result = with_linear!(x.dtype(), W => {
         let mut result = filled(num_traits::Zero::zero(), x.dtype(), &shape)?;
-        let convolve = if filter.inputs == 1 && groups == filter.outputs { depthwise::<W> } else { grouped::<W> };
+        let convolve = if filter.inputs == 1 && (groups > 1 || filter.outputs == 1) { depthwise::<W> } else { grouped::<W> };
         convolve(&W::elements(x)?, &filter, &window, groups, &mut result)?;
         W::tensor(x.dtype(), &shape, result)?
     });
@@ -59,10 +59,19 @@ pub fn conv(x: &Tensor, w: &Tensor, bias: &Tensor, layout: FilterLayout, sliding
 fn depthwise<W: Linear>(x: &[W], filter: &Filter, window: &Window, channels: usize, result: &mut [W]) -> Result<()> {
     let weights = filter.arranged(FilterLayout::WindowInOut)?;
     let weights = W::elements(&weights)?;
-    for (position, totals) in result.chunks_mut(channels).enumerate() {
+    let (outputs, multiplier) = (filter.outputs, filter.outputs / channels);
+    for (position, totals) in result.chunks_mut(outputs).enumerate() {
         window.for_taps(position, &mut |[pixel, tap]| {
-            let factors = x[pixel * channels..].iter().zip(&weights[tap * channels..]);
-            totals.iter_mut().zip(factors).for_each(|(total, (&a, &b))| *total = total.plus_product(a, b));
+            let (pixel, weights) = (&x[pixel * channels..], &weights[tap * outputs..]);
+            let add = |((total, &b), &a): ((&mut W, &W), &W)| *total = total.plus_product(a, b);
+            // Only the first form is vectorised.
+            match multiplier {
+                1 => totals.iter_mut().zip(weights).zip(pixel).for_each(add),
+                _ => {
+                    let repeated = pixel.iter().flat_map(|a| std::iter::repeat_n(a, multiplier));
+                    totals.iter_mut().zip(weights).zip(repeated).for_each(add);
+                }
+            }
         });
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use litemill_tensor::{Complex64, DType, Error, Result, Tensor};
+use litemill_tensor::{Complex32, Complex64, DType, Error, Result, Tensor};
 use rayon::prelude::*;
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
 use rten_tensor::NdTensorView;
@@ -62,6 +62,8 @@ pub(crate) trait Linear: Wide {
 
 impl Linear for f64 {}
 
+impl Linear for Complex32 {}
+
 impl Linear for Complex64 {}
 
 impl Linear for i128 {
@@ -104,6 +106,9 @@ macro_rules! with_linear {
     ($dtype:expr, $W:ident => $body:expr) => {
         if crate::wide::fits_f32($dtype) {
             type $W = f32;
+            $body
+        } else if $dtype == litemill_tensor::DType::C64 {
+            type $W = litemill_tensor::Complex32;
             $body
         } else {
             ensure!($dtype != litemill_tensor::DType::Bool, "expected numbers, found booleans");

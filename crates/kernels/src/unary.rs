@@ -130,7 +130,7 @@ fn complex_function(function: UnaryFn) -> Option<fn(Complex64) -> Complex64> {
         Neg => |z| -z,
         Sign => |z| if z == Complex64::ZERO { z } else { z / z.norm() },
         Square => |z| z * z,
-        Sqrt => Complex64::sqrt,
+        Sqrt => complex_sqrt,
         Rsqrt => |z| z.sqrt().inv(),
         Exp => Complex64::exp,
         Expm1 => |z| 2.0 * (z / 2.0).exp() * (z / 2.0).sinh(),
@@ -140,7 +140,7 @@ fn complex_function(function: UnaryFn) -> Option<fn(Complex64) -> Complex64> {
         Cos => Complex64::cos,
         Tan => Complex64::tan,
         Asin => complex_asin,
-        Acos => Complex64::acos,
+        Acos => complex_acos,
         Atan => Complex64::atan,
         Sinh => Complex64::sinh,
         Cosh => Complex64::cosh,
@@ -149,7 +149,7 @@ fn complex_function(function: UnaryFn) -> Option<fn(Complex64) -> Complex64> {
             let turned = complex_asin(Complex64::new(-z.im, z.re));
             Complex64::new(turned.im, -turned.re)
         },
-        Acosh => Complex64::acosh,
+        Acosh => complex_acosh,
         Atanh => Complex64::atanh,
         Sigmoid => |z| (1.0 + (-z).exp()).inv(),
         Real => |z| z.re.into(),
@@ -201,8 +201,35 @@ pub fn bucketize(x: &Tensor, boundaries: &[f64]) -> Result<Tensor> {
     map(x, DType::I32, |x: f64| boundaries.partition_point(|&boundary| boundary <= x || x.is_nan()) as f64)
 }
 
+/// The root with a real part that is not negative. Halving the angle would lose the smaller part's last digits.
+fn complex_sqrt(z: Complex64) -> Complex64 {
+    let larger = (z.re.abs() / 2.0 + libm::hypot(z.re, z.im) / 2.0).sqrt();
+    if !larger.is_normal() {
+        return z.sqrt();
+    }
+    let smaller = z.im / (2.0 * larger);
+    if z.re >= 0.0 { Complex64::new(larger, smaller) } else { Complex64::new(smaller.abs(), larger.copysign(z.im)) }
+}
+
+/// `√(1 - z)` and `√(1 + z)`, with the sign of a zero kept, since it picks the side of a branch cut.
+fn roots_around_one(z: Complex64) -> (Complex64, Complex64) {
+    (complex_sqrt(Complex64::new(1.0 - z.re, -z.im)), complex_sqrt(Complex64::new(1.0 + z.re, z.im)))
+}
+
 /// Kahan's formula. The one with a logarithm cancels for large arguments.
 fn complex_asin(z: Complex64) -> Complex64 {
-    let (below, above) = (Complex64::new(1.0 - z.re, -z.im).sqrt(), Complex64::new(1.0 + z.re, z.im).sqrt());
+    let (below, above) = roots_around_one(z);
     Complex64::new(z.re.atan2((below * above).re), (below.conj() * above).im.asinh())
+}
+
+/// Kahan's formula.
+fn complex_acos(z: Complex64) -> Complex64 {
+    let (below, above) = roots_around_one(z);
+    Complex64::new(2.0 * libm::atan2(below.re, above.re), libm::asinh((above.conj() * below).im))
+}
+
+/// The arc cosine, turned by a right angle toward the positive reals.
+fn complex_acosh(z: Complex64) -> Complex64 {
+    let angle = complex_acos(z);
+    Complex64::new(angle.im.abs(), angle.re.copysign(z.im))
 }

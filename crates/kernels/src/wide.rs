@@ -1,4 +1,4 @@
-//! Arithmetic on any element type through one of four wide ones, a block at a time, so that each function is
+//! Arithmetic on any element type through one of a few wide ones, a block at a time, so that each function is
 //! compiled once or twice rather than for fifteen types.
 
 use half::slice::HalfFloatSliceExt;
@@ -87,24 +87,33 @@ real_wide! {
     f64, i32;
 }
 
-impl Wide for Complex64 {
-    fn load(dtype: DType, bytes: &[u8], values: &mut Vec<Self>) {
-        let mut parts = Vec::new();
-        f64::load(dtype.real(), bytes, &mut parts);
-        if dtype.is_complex() {
-            values.extend_from_slice(bytemuck::cast_slice(&parts));
-        } else {
-            values.extend(parts.into_iter().map(Self::from));
-        }
-    }
+macro_rules! complex_wide {
+    ($($type:ty, $part:ty;)*) => {$(
+        impl Wide for $type {
+            fn load(dtype: DType, bytes: &[u8], values: &mut Vec<Self>) {
+                let mut parts = Vec::new();
+                <$part>::load(dtype.real(), bytes, &mut parts);
+                if dtype.is_complex() {
+                    values.extend_from_slice(bytemuck::cast_slice(&parts));
+                } else {
+                    values.extend(parts.into_iter().map(Self::from));
+                }
+            }
 
-    fn store(dtype: DType, values: &[Self], bytes: &mut Vec<u8>) {
-        if dtype.is_complex() {
-            f64::store(dtype.real(), bytemuck::cast_slice(values), bytes);
-        } else {
-            f64::store(dtype, &values.iter().map(|z| z.re).collect::<Vec<_>>(), bytes);
+            fn store(dtype: DType, values: &[Self], bytes: &mut Vec<u8>) {
+                if dtype.is_complex() {
+                    <$part>::store(dtype.real(), bytemuck::cast_slice(values), bytes);
+                } else {
+                    <$part>::store(dtype, &values.iter().map(|z| z.re).collect::<Vec<_>>(), bytes);
+                }
+            }
         }
-    }
+    )*};
+}
+
+complex_wide! {
+    Complex32, f32;
+    Complex64, f64;
 }
 
 /// The kind of arithmetic that an element type has. Booleans count as integers.

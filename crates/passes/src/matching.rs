@@ -30,6 +30,12 @@ pub fn with_number(g: &Graph, value: Value, function: BinaryFn) -> Option<(Value
     either(binary(g, value, function)?, |x, other| Some((x, number_beside(g, other, x)?)))
 }
 
+/// The tensor that `value` compares with `number`, if it does so by `comparison`.
+pub fn compared(g: &Graph, value: Value, comparison: Comparison, number: f64) -> Option<Value> {
+    let (op, [x, other]) = g.def::<Compare>(value)?;
+    (op.comparison == comparison && number_beside(g, other, x)? == number).then_some(x)
+}
+
 /// The number that every element of `value` is, if broadcasting it against `x` leaves the shape of `x`.
 pub fn number_beside(g: &Graph, value: Value, x: Value) -> Option<f64> {
     g.splat(value).filter(|_| fits_within(g, value, x))

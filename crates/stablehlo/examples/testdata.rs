@@ -1,9 +1,9 @@
 //! Runs the programs of StableHLO's `testdata` folder on the evaluator, and judges each by its own checks.
 //!
-//! `cargo run -p litemill-stablehlo --example testdata -- FOLDER...` fails if a result is wrong, or if more than one
-//! program in twenty is refused or misses its check by rounding.
+//! `cargo run -p litemill-stablehlo --example testdata -- FOLDER...` fails if a program that StableHLO's own
+//! interpreter passes gives a wrong result, or if more than one file in twenty does not pass.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use itertools::Itertools;
@@ -11,7 +11,7 @@ use litemill_ir::eval::Interpreter;
 use litemill_ir::kernels::unary;
 use litemill_ir::ops::{Foreign, UnaryFn};
 use litemill_ir::{
-    Builder, DType, Function, Graph, Mapping, Name, Node, Result, Role, Tensor, Translate, Value, Values, bail,
+    Builder, Error, Function, Graph, Mapping, Name, Node, Result, Role, Tensor, Translate, Value, Values, bail,
 };
 use litemill_mlir::Source;
 
@@ -29,33 +29,29 @@ impl Translate for Checks {
     }
 
     fn node(&mut self, b: &mut Builder, node: Node, operands: &[Value]) -> Result<Values> {
-        let target = b.op(node).get::<Foreign>().and_then(|op| op.attributes.required::<Name>("call_target_name").ok());
-        let Some(name) = target.filter(|name| name.starts_with("check.")) else { return self.copy(b, node, operands) };
-        self.names.push(name);
+        let Some(op) = b.op(node).get::<Foreign>().cloned() else { return self.copy(b, node, operands) };
+        let name = op.attributes.optional("call_target_name")?.unwrap_or(op.name);
+        if !name.starts_with("check.") {
+            return self.copy(b, node, operands);
+        }
         self.pairs.extend_from_slice(operands);
+        if name.ends_with("_const") {
+            self.pairs.push(b.tensor(op.attributes.required("value")?));
+        }
+        self.names.push(name);
         Ok(operands.into())
     }
 }
 
-/// How a program fails its checks.
-struct Failure {
-    /// Whether no element is off by more than a few roundings of the largest, as summing in another order makes it.
-    is_rounding: bool,
-    why: String,
+/// How the first module in `text` that fails its checks does so.
+fn run_all(text: &str) -> Result<Option<String>> {
+    let modules = Source::new("the file", text).split().into_iter().map(|part| run(litemill_mlir::parse(part)?));
+    // A wrong module counts even if another is refused.
+    let (failures, errors): (Vec<_>, Vec<_>) = modules.filter_map(Result::transpose).partition_result();
+    failures.into_iter().next().map_or_else(|| Error::collect(errors).map(|()| None), |why| Ok(Some(why)))
 }
 
-/// The worst failure among the modules in the file at `path`.
-fn run_file(path: &Path) -> Result<Option<Failure>> {
-    let text = std::fs::read_to_string(path).map_err(|error| litemill_source::unreadable(path, &error))?;
-    let modules = Source::new("the file", &text).split().into_iter().map(|part| run(litemill_mlir::parse(part)?));
-    Ok(worst(modules.collect::<Result<Vec<_>>>()?))
-}
-
-fn worst(failures: impl IntoIterator<Item = Option<Failure>>) -> Option<Failure> {
-    failures.into_iter().flatten().min_by_key(|failure| failure.is_rounding)
-}
-
-fn run(mut graph: Graph) -> Result<Option<Failure>> {
+fn run(mut graph: Graph) -> Result<Option<String>> {
     let Some(main) = graph.functions().iter().find(|function| function.is_entry()).cloned() else {
         bail!("it has no entry")
     };
@@ -74,7 +70,7 @@ fn run(mut graph: Graph) -> Result<Option<Failure>> {
     litemill_stablehlo::lower(&mut graph)?;
     let results = Interpreter::new(&graph).call("checked", &[])?;
     let failures = checks.names.iter().zip(results.iter().tuples()).map(|(name, (x, y))| difference(name, x, y));
-    Ok(worst(failures.collect::<Result<Vec<_>>>()?))
+    failures.filter_map(Result::transpose).next().transpose()
 }
 
 /// Each float's place among all those of its type.
@@ -86,12 +82,12 @@ fn ordinals(x: &Tensor) -> impl Iterator<Item = i128> {
     })
 }
 
-fn difference(check: &str, x: &Tensor, y: &Tensor) -> Result<Option<Failure>> {
+fn difference(check: &str, x: &Tensor, y: &Tensor) -> Result<Option<String>> {
     if (x.dtype(), x.shape()) != (y.dtype(), y.shape()) || !x.dtype().real().is_float() {
-        return Ok((x != y).then(|| Failure { is_rounding: false, why: format!("{x:?} is not {y:?}") }));
+        return Ok((x != y).then(|| format!("{x:?} is not {y:?}")));
     } else if x.dtype().is_complex() {
         let of_part = |part| difference(check, &unary(part, x)?, &unary(part, y)?);
-        return Ok(worst([of_part(UnaryFn::Real)?, of_part(UnaryFn::Imag)?]));
+        return Ok(of_part(UnaryFn::Real)?.or(of_part(UnaryFn::Imag)?));
     }
     let passes = |&(a, b, i, j): &(f64, f64, i128, i128)| {
         a == b
@@ -99,22 +95,12 @@ fn difference(check: &str, x: &Tensor, y: &Tensor) -> Result<Option<Failure>> {
             || match check {
                 "check.expect_close" => a.is_finite() && b.is_finite() && (i - j).abs() <= 3,
                 "check.expect_almost_eq" => (a - b).abs() <= 1e-3,
-                "check.eq" => (a - b).abs() <= 1e-4,
+                "check.eq" | "check.expect_almost_eq_const" => (a - b).abs() <= 1e-4,
                 _ => false,
             }
     };
-    let failures =
-        itertools::izip!(x.to_f64s()?, y.to_f64s()?, ordinals(x), ordinals(y)).filter(|element| !passes(element));
-    let largest = y.to_f64s()?.into_iter().filter(|b| b.is_finite()).fold(0.0, |largest, b| b.abs().max(largest));
-    let epsilon = match x.dtype() {
-        DType::F64 => f64::EPSILON,
-        DType::F32 => f32::EPSILON.into(),
-        _ => 0.0,
-    };
-    Ok(worst(failures.map(|(a, b, i, j)| {
-        let why = format!("{check}: {a} and {b} are {} floats apart", (i - j).abs());
-        Some(Failure { is_rounding: check != "check.expect_eq" && (a - b).abs() <= 16.0 * epsilon * largest, why })
-    })))
+    let failure = itertools::izip!(x.to_f64s()?, y.to_f64s()?, ordinals(x), ordinals(y)).find(|pair| !passes(pair));
+    Ok(failure.map(|(a, b, i, j)| format!("{check}: {a} and {b} are {} floats apart", (i - j).abs())))
 }
 
 fn main() -> std::io::Result<ExitCode> {
@@ -123,19 +109,24 @@ fn main() -> std::io::Result<ExitCode> {
         paths.extend(std::fs::read_dir(folder)?.map_ok(|entry| entry.path()).collect::<Result<Vec<_>, _>>()?);
     }
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "mlir"));
-    let (mut wrong, mut inexact, mut refused) = (0, 0, 0);
+    let (mut wrong, mut disabled, mut refused) = (0, 0, 0);
     for path in paths.iter().sorted() {
-        let (count, verdict, why) = match run_file(path) {
+        let text = std::fs::read_to_string(path)?;
+        let (count, verdict, why) = match run_all(&text) {
             Ok(None) => continue,
-            Ok(Some(Failure { is_rounding: true, why })) => (&mut inexact, "inexact", why),
-            Ok(Some(Failure { why, .. })) => (&mut wrong, "wrong", why),
+            Ok(Some(why)) if text.starts_with("// RUN-DISABLED") => (&mut disabled, "disabled", why),
+            Ok(Some(why)) => (&mut wrong, "wrong", why),
             Err(error) => (&mut refused, "refused", error.diagnostics()[0].message.clone()),
         };
         *count += 1;
         println!("{verdict} {}: {why}", path.file_name().unwrap_or_default().display());
     }
-    let failed = wrong + inexact + refused;
-    println!("{} of {} pass; {wrong} wrong, {inexact} inexact, {refused} refused", paths.len() - failed, paths.len());
+    let failed = wrong + disabled + refused;
+    println!(
+        "{} of {} pass; {wrong} wrong, {disabled} miss a check that StableHLO has disabled, {refused} refused",
+        paths.len() - failed,
+        paths.len()
+    );
     Ok(if wrong == 0 && failed * 20 <= paths.len() && !paths.is_empty() {
         ExitCode::SUCCESS
     } else {

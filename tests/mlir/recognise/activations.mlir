@@ -562,3 +562,51 @@ func.func @log_of_softmax(%x: tensor<?x3xf32>) -> tensor<?x3xf32> {
   %log = mill.log(%softmax)
   return %log
 }
+
+// -----
+
+// CHECK-LABEL: @exponential_units
+// CHECK: [[ELU:%.+]] = mill.elu(%x)
+// CHECK: [[SOFTPLUS:%.+]] = mill.softplus(%x)
+// CHECK: [[OTHER:%.+]] = mill.select(
+// CHECK: return [[ELU]], [[SOFTPLUS]], [[OTHER]]
+func.func @exponential_units(%x: tensor<?x3xf32>, %y: tensor<?x3xf32>) -> (tensor<?x3xf32>, tensor<?x3xf32>, tensor<?x3xf32>) {
+  %zero = mill.const dense<0.0> : tensor<f32>
+  %positive = mill.gt(%x, %zero)
+  %safe = mill.select(%positive, %zero, %x)
+  %curve = mill.expm1(%safe)
+  %elu = mill.select(%positive, %x, %curve)
+  %relu = mill.max(%x, %zero)
+  %size = mill.abs(%x)
+  %fall = mill.neg(%size)
+  %power = mill.exp(%fall)
+  %bend = mill.log1p(%power)
+  %sum = mill.add(%relu, %bend)
+  %nan = mill.ne(%x, %x)
+  %softplus = mill.select(%nan, %x, %sum)
+  %another = mill.expm1(%y)
+  %other = mill.select(%positive, %x, %another)
+  return %elu, %softplus, %other
+}
+
+// -----
+
+// A correction by another number than the divisor is no floor.
+// CHECK-LABEL: @floors
+// CHECK: [[FLOOR:%.+]] = mill.floor_mod(%x,
+// CHECK: [[OTHER:%.+]] = mill.select(
+// CHECK: return [[FLOOR]], [[OTHER]]
+func.func @floors(%x: tensor<9xi32>) -> (tensor<9xi32>, tensor<9xi32>) {
+  %zero = mill.const dense<0> : tensor<i32>
+  %three = mill.const dense<3> : tensor<i32>
+  %four = mill.const dense<4> : tensor<i32>
+  %rest = mill.rem(%x, %three)
+  %negative = mill.lt(%rest, %zero)
+  %inexact = mill.ne(%rest, %zero)
+  %both = mill.and(%negative, %inexact)
+  %raised = mill.add(%rest, %three)
+  %floor = mill.select(%both, %raised, %rest)
+  %higher = mill.add(%rest, %four)
+  %other = mill.select(%both, %higher, %rest)
+  return %floor, %other
+}

@@ -2,7 +2,7 @@
 
 use super::idioms::*;
 use crate::ops::*;
-use crate::{Builder, Expr, Result, Value, exprs};
+use crate::{Builder, Expr, Result, Value, ensure, exprs};
 
 /// The numbers of rows and columns in the matrices of `x`.
 pub fn matrix_sizes(b: &Builder, x: Value) -> Result<[Expr; 2]> {
@@ -42,13 +42,13 @@ pub fn column(b: &mut Builder, x: Value, k: Value) -> Result<Value> {
     b.gather(x, k, rank_from(b, x, 2)? - 1)
 }
 
-/// LU with partial pivoting, of matrices that may have further columns on their right. It gives both factors in one
+/// LU with partial pivoting, of matrices that need not be square. It gives both factors in one
 /// matrix, the order of the rows, and that order's sign.
 pub fn eliminate(b: &mut Builder, x: Value) -> Result<[Value; 3]> {
-    let ([rows, columns], [size, _], sizes) = (coordinates(b, x)?, matrix_sizes(b, x)?, b.size_exprs(x)?);
+    let ([rows, columns], [size, width], sizes) = (coordinates(b, x)?, matrix_sizes(b, x)?, b.size_exprs(x)?);
     let (axis, numbers) = (sizes.len() - 2, b.iota(size.clone())?);
     let initial = [x, b.broadcast(numbers, &sizes[..=axis])?, b.full(b.dtype(x), 1.0, &sizes[..axis])?];
-    repeat(b, size, initial, |b, k, [x, order, sign]| {
+    repeat(b, size.minimum(width), initial, |b, k, [x, order, sign]| {
         let candidates = b.gather(x, k, axis + 1)?;
         let best = arg_max(b, numbers.less(k).select(-1, candidates.abs()), axis)?;
         let chosen = widen(b, best, axis + 1)?;
@@ -96,4 +96,47 @@ pub fn cholesky(b: &mut Builder, x: Value) -> Result<Value> {
         Ok([b.emit(columns.greater(k).select(x - left * top, columns.equal(k).select(left, x)))?])
     })?;
     Ok(factor)
+}
+
+/// `x - scale · normal · normalᵀ · x`.
+fn reflected(b: &mut Builder, x: Value, normal: Value, scale: Value) -> Result<Expr> {
+    Ok(x - normal * scale * b.apply(MatMul { transpose_x: true, transpose_y: false }, &[normal, x])?)
+}
+
+/// QR as LAPACK gives it, with the same signs: the triangle, with the normal of a Householder reflection below each
+/// element of its diagonal, and a vector of the reflections' scales.
+pub fn reflections(b: &mut Builder, x: Value) -> Result<[Value; 2]> {
+    ensure!(!b.dtype(x).is_complex(), "it is supported only for real numbers");
+    let ([rows, columns], [height, width], sizes) = (coordinates(b, x)?, matrix_sizes(b, x)?, b.size_exprs(x)?);
+    let (axis, count) = (sizes.len() - 2, b.emit(height.minimum(width))?);
+    let (steps, scales) = (b.iota(count)?, b.full(b.dtype(x), 0.0, [&sizes[..axis], &exprs![1, count]].concat())?);
+    let [packed, scales] = repeat(b, count, [x, scales], |b, k, [x, scales]| {
+        let left = column(b, x, k)?;
+        let (head, tail) = (row(b, left, k)?, b.emit(rows.greater(k).select(left, 0))?);
+        let energy = b.emit(tail.square()).and_then(|squares| b.reduce(Reduction::Sum, squares, [axis], true))?;
+        let (length, is_done) = (b.emit((head.square() + energy).sqrt())?, b.emit(energy.equal(0))?);
+        let lead = b.emit(is_done.select(1, head.less(0).select(head - length, head + length)))?;
+        let (normal, scale) =
+            (b.emit(rows.equal(k).select(1, tail / lead))?, b.emit(is_done.select(0, lead.abs() / length))?);
+        let open = (rows.greater(k) & columns.equal(k)).select(normal, reflected(b, x, normal, scale)?);
+        Ok([b.emit(columns.less(k).select(x, open))?, b.emit(steps.equal(k).select(scale, scales))?])
+    })?;
+    Ok([packed, b.squeeze(scales, [axis])?])
+}
+
+/// The first `width` columns of the product of what [`reflections`] gave.
+pub fn orthogonal(b: &mut Builder, [packed, scales]: [Value; 2], width: Expr) -> Result<Value> {
+    ensure!(!b.dtype(packed).is_complex(), "it is supported only for real numbers");
+    let ([rows, _], mut sizes, columns) = (coordinates(b, packed)?, b.size_exprs(packed)?, b.iota(width.clone())?);
+    let axis = sizes.len() - 2;
+    sizes[axis + 1] = width;
+    let identity = b.emit(rows.equal(columns).cast(b.dtype(packed))).and_then(|one| b.broadcast(one, sizes))?;
+    let (count, scales) = (scales.size(axis), b.expand_dims(scales, [axis])?);
+    let [product] = repeat(b, count.clone(), [identity], |b, step, [product]| {
+        let k = b.emit(count.clone() - 1 - step)?;
+        let (left, scale) = (column(b, packed, k)?, column(b, scales, k)?);
+        let normal = b.emit(rows.greater(k).select(left, rows.equal(k).cast(b.dtype(left))))?;
+        Ok([reflected(b, product, normal, scale).and_then(|next| b.emit(next))?])
+    })?;
+    Ok(product)
 }

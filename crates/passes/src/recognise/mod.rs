@@ -2,6 +2,7 @@
 
 mod dilation;
 mod exponentials;
+mod floors;
 mod gates;
 mod norms;
 mod rectifiers;
@@ -14,6 +15,7 @@ use litemill_ir::rule;
 
 use self::dilation::*;
 use self::exponentials::*;
+use self::floors::*;
 use self::gates::*;
 use self::norms::*;
 use self::rectifiers::*;
@@ -29,6 +31,11 @@ pub fn rules() -> &'static [Rule] {
         rule!(prelu: Binary),
         rule!(leaky_relu: Binary),
         rule!(selected_relu: Select),
+        rule!(selected_elu: Select),
+        rule!(summed_elu: Binary),
+        rule!(softplus: Select),
+        rule!(floor_mod: Select),
+        rule!(floor_div: Select),
         rule!(sigmoid: Binary),
         rule!(softmax: Binary),
         rule!(log_softmax: Binary | Unary),

@@ -1,4 +1,4 @@
-//! Leaky and parametric ReLU.
+//! The relatives of ReLU: leaky, parametric, exponential and smooth.
 
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, replace};
@@ -92,4 +92,39 @@ pub fn selected_relu(g: &Graph, root: Value) -> Option<Edit> {
     };
     require!(above == x && number_beside(g, zero, x)? == 0.0);
     Slope::of(g, below, x, |value| value == x)?.0.below_zero(g, x)
+}
+
+/// select(x > 0, x, a * expm1(x))  →  leaky_relu(elu(x), a), also if the exponent is kept from being positive.
+pub fn selected_elu(g: &Graph, root: Value) -> Option<Edit> {
+    let (_, [condition, x, below]) = g.def::<Select>(root)?;
+    require!(compared(g, condition, Comparison::Gt, 0.0)? == x && g.dtype(x) == DType::F32);
+    let (curve, alpha) = with_number(g, below, BinaryFn::Mul).unwrap_or((below, 1.0));
+    let exponent = unary(g, curve, UnaryFn::Expm1)?;
+    let is_guarded = |(_, [test, zero, rest]): (&Select, [Value; 3])| {
+        test == condition && rest == x && number_beside(g, zero, x) == Some(0.0)
+    };
+    require!(alpha.is_finite() && (exponent == x || g.def::<Select>(exponent).is_some_and(is_guarded)));
+    let elu = Expr::apply(UnaryFn::Elu, [x.into()]);
+    replace(move |b| b.emit(if alpha == 1.0 { elu } else { Expr::apply(LeakyRelu { alpha: Float(alpha) }, [elu]) }))
+}
+
+/// relu(x) + expm1(min(x, 0))  →  elu(x)
+pub fn summed_elu(g: &Graph, root: Value) -> Option<Edit> {
+    either(binary(g, root, BinaryFn::Add)?, |above, below| {
+        let x = rectified(g, above)?;
+        require!(with_number(g, unary(g, below, UnaryFn::Expm1)?, BinaryFn::Min)? == (x, 0.0));
+        replace(move |b| b.apply(UnaryFn::Elu, &[x]))
+    })
+}
+
+/// select(x != x, x, relu(x) + log1p(exp(-|x|)))  →  softplus(x)
+pub fn softplus(g: &Graph, root: Value) -> Option<Edit> {
+    let (_, [is_nan, x, sum]) = g.def::<Select>(root)?;
+    require!(g.def::<Compare>(is_nan).is_some_and(|(op, pair)| op.comparison == Comparison::Ne && pair == [x, x]));
+    either(binary(g, sum, BinaryFn::Add)?, |above, bend| {
+        let steps = [UnaryFn::Log1p, UnaryFn::Exp, UnaryFn::Neg, UnaryFn::Abs];
+        let source = steps.into_iter().try_fold(bend, |value, function| unary(g, value, function))?;
+        require!(rectified(g, above)? == x && (source == x || unary(g, x, UnaryFn::Neg) == Some(source)));
+        replace(move |b| b.apply(UnaryFn::Softplus, &[x]))
+    })
 }

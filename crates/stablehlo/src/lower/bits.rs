@@ -83,7 +83,8 @@ fn reduce_precision(cx: &mut Cx) -> Result<Value> {
         let (bits, unit) = (signed_bits(cx, x)?, 1i64 << (own_mantissa - mantissa));
         let raised = cx.emit(bits + (unit / 2 - 1) + bits.floor_div(unit).floor_mod(2))?;
         let rounded = Expr::apply(Bitcast { to: dtype }, [raised - raised.floor_mod(unit)]);
-        y = cx.emit(x.equal(x).select(rounded, x))?;
+        // Without a mantissa there is no NaN.
+        y = cx.emit(x.equal(x).select(rounded, if mantissa == 0 { Expr::Float(f64::INFINITY) } else { x.into() }))?;
     }
     if exponent < own_exponent {
         let (size, highest) = (cx.emit(y.abs())?, (1 << (exponent - 1)) - 1);

@@ -1,6 +1,6 @@
 //! The custom calls that JAX and TensorFlow make for operators that StableHLO lacks.
 
-use litemill_ir::{Attrs, Error};
+use litemill_ir::{Attrs, Error, Tensor};
 
 use super::prelude::*;
 use super::reductions::inputs_and_initial;
@@ -11,6 +11,10 @@ pub(super) const LOWERINGS: &[Lowering] = &[op_many("custom_call", custom_call).
 
 fn custom_call(cx: &mut Cx) -> Result<Values> {
     let target: Name = cx.attr("call_target_name")?;
+    // With open sizes, JAX appends each result's shape, which follows from the other operands here.
+    if let Some(shapes) = cx.attributes.optional::<Tensor>("indices_of_shape_operands")? {
+        cx.inputs.truncate(cx.inputs.len().saturating_sub(shapes.len()));
+    }
     match &*target {
         "Sharding" | "LayoutConstraint" | "annotate_device_placement" | "xla.sdy.FuncResultSharding" => {
             Ok(cx.inputs.clone())
@@ -77,16 +81,18 @@ fn dynamic_reduce_window(cx: &mut Cx) -> Result<Values> {
 fn approximate_top(cx: &mut Cx) -> Result<Values> {
     let [x, labels, ..] = cx.inputs[..] else { bail!("expected values and their indices") };
     let (settings, region): (Attrs, _) = (cx.attr("mhlo.backend_config")?, called_region(cx)?);
-    ensure!(settings.optional("aggregate_to_topk")? != Some(false), "only `aggregate_to_topk` has a builtin form");
     let Some(("compare", comparison, _)) = cx.yielded(region).first().and_then(|&result| source_of(cx, result)) else {
         bail!("its comparator must be one comparison")
     };
     let is_largest = super::elementwise::direction(comparison)? == Comparison::Gt;
-    let k = match cx.inputs.get(4) {
-        Some(&k) => cx.cast(k, DType::I32)?,
-        None => cx.emit(settings.required::<usize>("top_k")?)?,
+    let (axis, last): (usize, _) = (settings.required("reduction_dim")?, cx.known_rank(x)?.saturating_sub(1));
+    // Without `aggregate_to_topk` there are more than `top_k` candidates, and only the result's type tells how many.
+    let declared = cx.declared.first().and_then(|ty| ty.shape.dims()?.get(axis)?.fixed());
+    let k = match (declared, cx.inputs.get(4)) {
+        (Some(count), _) => cx.emit(count)?,
+        (None, Some(&k)) => cx.cast(k, DType::I32)?,
+        (None, None) => cx.emit(settings.required::<usize>("top_k")?)?,
     };
-    let (axis, last) = (settings.required("reduction_dim")?, cx.known_rank(x)?.saturating_sub(1));
     let rows = map(cx, &[x, labels], |b, x| b.move_axis(x, axis, last))?;
     let mut results = super::sort::top(cx, rows[0], k, is_largest)?;
     results[1] = super::sort::take_along_last(cx, rows[1], results[1])?;

@@ -67,6 +67,10 @@ fn convolution_axes(cx: &Cx) -> Result<ConvolutionAxes> {
 }
 
 fn convolution(cx: &mut Cx, [x, filter]: [Value; 2]) -> Result<Value> {
+    // A window that is larger than its image fits nowhere. The core operator calls that an error.
+    if let Some(sizes) = cx.declared_sizes().ok().filter(|sizes| sizes.contains(&0)) {
+        return cx.b.full(cx.b.dtype(x), 0.0, sizes);
+    }
     let mut axes = convolution_axes(cx)?;
     let (rank, count) = (axes.input.len(), axes.input.len() - 2);
     ensure!(axes.filter.len() == rank, "its input and its filter differ in their spatial axes");

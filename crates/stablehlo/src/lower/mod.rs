@@ -101,6 +101,8 @@ pub(crate) struct Lowerer<'h> {
     iotas: FxHashMap<Value, usize>,
     /// The floats that these quantized values stand for exactly.
     exact: FxHashMap<Value, Value>,
+    /// The means of the windows that these values are the sums of, and how many elements each has.
+    means: FxHashMap<Value, [Value; 2]>,
     /// Whether a region that is written for scalars is being applied to whole tensors.
     is_vectorised: bool,
     depth: usize,

@@ -30,11 +30,12 @@ pub(super) fn in_floats(cx: &mut Cx, lower: impl FnOnce(&mut Cx) -> Result<Value
         *ty = Type::tensor(quantized.expressed, shape);
     }
     let mut results = lower(cx)?;
-    if let ("divide" | "log" | "log_plus_one" | "power" | "remainder" | "rsqrt" | "sqrt", &[x], [ty]) =
-        (cx.name, &results[..], &wanted[..])
+    let makes_nan = matches!(cx.name, "divide" | "log" | "log_plus_one" | "power" | "remainder" | "rsqrt" | "sqrt");
+    if let (&[x], [ty]) = (&results[..], &wanted[..])
+        && (makes_nan || cx.name == "uniform_quantize" && cx.is_const(x))
         && let Some((_, quantized)) = Quantized::of(ty)
     {
-        // These can make NaN, which is stored as 0, like any NaN that becomes an integer.
+        // NaN is stored as 0, like any NaN that becomes an integer. Elsewhere the runtime's kernel decides.
         let [scales, zero_points] = parameters(cx, x, &quantized)?;
         results[0] = cx.emit(x.equal(x).select(x, (-zero_points * scales).cast(quantized.expressed)))?;
     }

@@ -1,6 +1,6 @@
 //! Reductions over whole axes, and the batch norms that are made of them.
 
-use litemill_ir::{Graph, OpKind, Tensor, other_axes};
+use litemill_ir::{Graph, Node, OpKind, Tensor, other_axes};
 
 use super::prelude::*;
 use super::regions::*;
@@ -55,10 +55,39 @@ pub(super) fn reduce(
         });
     };
     let one = |(reduction, &x, &initial)| {
-        let total = cx.reduce(reduction, x, axes.iter().copied(), false)?;
+        let mut total = cx.reduce(reduction, x, axes.iter().copied(), false)?;
+        if may_drop_nan(cx, reduction, x) && !steadies_exponential(cx, cx.node) {
+            let is_nan = cx.emit(x.not_equal(x))?;
+            let has_nan = cx.reduce(Reduction::Any, is_nan, axes.iter().copied(), false)?;
+            total = cx.emit(has_nan.select(f64::NAN, total))?;
+        }
         with_initial(cx, reduction, total, initial)
     };
     itertools::izip!(reductions, inputs, initial).map(one).collect()
+}
+
+/// Whether the runtime's kernel for this `reduction` of `x` may pass over a NaN, which the specification spreads.
+pub(super) fn may_drop_nan(g: &Graph, reduction: Reduction, x: Value) -> bool {
+    matches!(reduction, Reduction::Max | Reduction::Min) && g.dtype(x).is_float()
+}
+
+/// Whether the source `node` is the maximum that a softmax subtracts before its exponential. That must stay plain to
+/// be recognised, and a NaN reaches the sum of the exponentials without it.
+fn steadies_exponential(g: &Graph, node: Node) -> bool {
+    const MAX_STEPS: usize = 32;
+    let users = |value: Value| g.uses(value).iter().take(MAX_STEPS).flat_map(|usage| g.results(usage.node).first());
+    let name = |value: Value| source_of(g, value).map_or("", |(name, ..)| name);
+    let mut pending = g.results(node).to_vec();
+    for _ in 0..MAX_STEPS {
+        for &user in pending.pop().into_iter().flat_map(users) {
+            match name(user).trim_start_matches("dynamic_") {
+                "subtract" if users(user).any(|&next| name(next) == "exponential") => return true,
+                "broadcast_in_dim" | "reshape" | "transpose" | "maximum" | "convert" => pending.push(user),
+                _ => {}
+            }
+        }
+    }
+    false
 }
 
 pub(super) fn with_initial(b: &mut Builder, reduction: Reduction, total: Value, initial: Value) -> Result<Value> {
@@ -88,14 +117,16 @@ fn arg_reduce(
         return Ok(None);
     }
     let mut index = cx.apply(ArgReduce { extremum, axis, dtype: DType::I32 }, &[x])?;
+    let mut extreme = cx.reduce(reduction, x, [axis], false)?;
     if dtype.is_float() {
         // The runtime passes over a NaN, which wins here.
         let is_nan = cx.emit(x.not_equal(x))?;
         let first_nan = cx.apply(ArgReduce { extremum: Extremum::Max, axis, dtype: DType::I32 }, &[is_nan])?;
         let has_nan = cx.reduce(Reduction::Any, is_nan, [axis], false)?;
         index = cx.emit(has_nan.select(first_nan, index))?;
+        extreme = cx.emit(has_nan.select(f64::NAN, extreme))?;
     }
-    Ok(Some([cx.reduce(reduction, x, [axis], false)?, cx.cast(index, index_type)?][..].into()))
+    Ok(Some([extreme, cx.cast(index, index_type)?][..].into()))
 }
 
 /// Whether `region` only compares its arguments and chooses among them, so that nothing but their order matters.

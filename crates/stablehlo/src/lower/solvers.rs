@@ -68,6 +68,12 @@ pub(super) fn lapack(cx: &mut Cx, target: &str) -> Option<Result<Values>> {
         "potrf" => positive_definite,
         "trsm" => triangular,
         "getrf" => pivoted,
+        "geqrf" => |cx: &mut Cx| cx.operands().and_then(|[x]| reflections(cx, x)).and_then(outputs),
+        "orgqr" => |cx: &mut Cx| {
+            let found = cx.operands()?;
+            let [_, width] = matrix_sizes(cx, found[0])?;
+            outputs([orthogonal(cx, found, width)?])
+        },
         _ => return None,
     };
     Some(lower(cx))
@@ -113,15 +119,16 @@ fn positive_definite(cx: &mut Cx) -> Result<Values> {
 fn pivoted(cx: &mut Cx) -> Result<Values> {
     let [x] = cx.operands()?;
     let axis = rank_from(cx, x, 2)? - 2;
-    ensure!(cx.dims(x).is_some_and(|dims| dims[axis] == dims[axis + 1]), "only a square matrix can be factorised");
+    let count = cx.emit(x.size(axis).minimum(x.size(axis + 1)))?;
     let ([factors, order, _], numbers) = (eliminate(cx, x)?, cx.iota(x.size(axis))?);
     let start = cx.broadcast_like(numbers, order)?;
-    let [_, swaps] = repeat(cx, x.size(axis), [start, start], |b, k, [current, swaps]| {
+    let [_, swaps] = repeat(cx, count, [start, start], |b, k, [current, swaps]| {
         let at = widen(b, k, 1)?;
         let (wanted, displaced) = (b.gather(order, at, axis)?, b.gather(current, at, axis)?);
         let place = arg_max(b, current.equal(wanted), axis).and_then(|place| widen(b, place, axis + 1))?;
         let next = numbers.equal(k).select(wanted, numbers.equal(place).select(displaced, current));
         Ok([b.emit(next)?, b.emit(numbers.equal(k).select(place + 1, swaps))?])
     })?;
-    outputs([factors, swaps, status(cx, factors, |pivot| pivot.equal(0))?])
+    let (swaps, top) = (cx.slice_axis(swaps, axis, 0, count, 1)?, cx.slice_axis(factors, axis, 0, count, 1)?);
+    outputs([factors, swaps, status(cx, top, |pivot| pivot.equal(0))?])
 }

@@ -1,12 +1,15 @@
 //! Transcendental functions. Those that are core operators are decomposed for the runtime by the legaliser.
 
+use std::f64::consts::LN_2;
+
 use super::prelude::*;
 
 pub(super) const LOWERINGS: &[Lowering] = &[
-    each("acos acosh asin asinh atan atanh cosh digamma erf erfc lgamma log rsqrt sinh sqrt tan tanh", |cx| {
+    each("acos acosh asin asinh atan atanh digamma erf erfc lgamma log rsqrt sqrt tan tanh", |cx| {
         let Ok(function) = cx.name.parse::<UnaryFn>() else { bail!("there is no function `{}`", cx.name) };
         cx.direct(function)
     }),
+    each("cosh sinh", hyperbolic),
     each("cosine", |cx| cx.direct(UnaryFn::Cos)),
     each("erf_inv", |cx| cx.direct(UnaryFn::Erfinv)),
     each("exponential", |cx| cx.direct(UnaryFn::Exp)),
@@ -29,6 +32,22 @@ fn in_float32<const N: usize>(cx: &mut Cx, function: fn(&mut Builder, [Value; N]
     }
     let result = function(cx, operands)?;
     cx.cast(result, dtype)
+}
+
+/// In float32, these are the formulas that define CHLO's, so that they round as XLA's do.
+fn hyperbolic(cx: &mut Cx) -> Result<Value> {
+    let ([x], is_even) = (cx.operands()?, cx.name == "cosh");
+    if cx.dtype(x) != DType::F32 {
+        return cx.direct(if is_even { UnaryFn::Cosh } else { UnaryFn::Sinh });
+    }
+    // Halving in the exponent overflows no sooner than the answer does.
+    let [rising, falling] = [x - LN_2, -LN_2 - x].map(Expr::exp);
+    if is_even {
+        // The runtime's exponential of NaN may be a number.
+        return cx.emit(x.equal(x).select(rising + falling, x));
+    }
+    let growth = cx.emit(x.expm1())?;
+    cx.emit(x.abs().at_least(1.0).select(rising - falling, (growth + growth / (growth + 1.0)) * 0.5))
 }
 
 /// A third is not a float, so one of Newton's steps follows the power.

@@ -1,9 +1,10 @@
 //! Reductions over sliding windows: pools and running totals where they are those, and gathered windows elsewhere.
 
-use litemill_ir::Graph;
+use litemill_ir::tensor::element_count;
+use litemill_ir::{Graph, Tensor};
 
 use super::prelude::*;
-use super::reductions::{inputs_and_initial, reduce, with_initial};
+use super::reductions::{inputs_and_initial, may_drop_nan, reduce, with_initial};
 use super::regions::*;
 
 pub(super) const LOWERINGS: &[Lowering] =
@@ -90,8 +91,12 @@ fn running_total(b: &mut Builder, reduction: Reduction, x: Value, slides: &[Slid
     let is_running = is_zero(size.clone() - x.size(axis))
         && is_zero(before + after.clone() + 1 - size)
         && (reverse || is_zero(after));
-    (is_running && !matches!(reduction, Reduction::All | Reduction::Any))
-        .then(|| b.apply(Cumulative { reduction, axis, exclusive: false, reverse }, &[x]))
+    let running = |reduction, x: Expr| Expr::apply(Cumulative { reduction, axis, exclusive: false, reverse }, [x]);
+    let mut total = running(reduction, x.into());
+    if may_drop_nan(b, reduction, x) {
+        total = running(Reduction::Sum, x.not_equal(x).cast(DType::I32)).greater(0).select(f64::NAN, total);
+    }
+    (is_running && !matches!(reduction, Reduction::All | Reduction::Any)).then(|| b.emit(total))
 }
 
 /// Dense windows over floats, each of which holds an element of the input.
@@ -124,8 +129,13 @@ fn pool(cx: &mut Cx, reduction: Reduction, x: Value, slides: &[Slide]) -> Option
     })
 }
 
-/// Pools the `spatial` axes of `x`, wherever they are.
-fn apply_pool(b: &mut Builder, pool: Pool, x: Value, spatial: &[usize]) -> Result<Value> {
+/// Applies `layer` to `x` as an image whose `spatial` axes are those, wherever they are.
+fn as_image(
+    b: &mut Builder,
+    x: Value,
+    spatial: &[usize],
+    layer: impl FnOnce(&mut Builder, Value) -> Result<Value>,
+) -> Result<Value> {
     let others = litemill_ir::other_axes(b.known_rank(x)?, spatial)?;
     let has_batch = others.first() == Some(&0) || others.len() > 1;
     let (batch, channels) = others.split_at(if others.len() > 1 { others.len() - 1 } else { usize::from(has_batch) });
@@ -136,15 +146,34 @@ fn apply_pool(b: &mut Builder, pool: Pool, x: Value, spatial: &[usize]) -> Resul
         image,
         [vec![Expr::product(sizes(batch))], sizes(spatial), vec![Expr::product(sizes(channels))]].concat(),
     )?;
-    let y = b.apply(pool, &[image])?;
+    let y = layer(b, image)?;
     let y =
         b.reshape(y, [sizes(batch), (1..=spatial.len()).map(|axis| y.size(axis)).collect(), sizes(channels)].concat())?;
     b.put_axes(y, &order)
 }
 
-/// Each window's mean, times how many of the input's elements it holds.
+fn apply_pool(b: &mut Builder, pool: Pool, x: Value, spatial: &[usize]) -> Result<Value> {
+    as_image(b, x, spatial, |b, image| b.apply(pool, &[image]))
+}
+
+/// The sums of the windows of `pool`, as a depthwise convolution with ones.
+fn convolved_with_ones(
+    b: &mut Builder,
+    Pool { window, strides, padding, activation, .. }: Pool,
+    x: Value,
+) -> Result<Value> {
+    const MAX_WEIGHTS: usize = 1 << 14;
+    let (dtype, dilations, layout) = (b.dtype(x), vec![1; window.len()], FilterLayout::WindowInOut);
+    let shape = [&window[..], &[1, b.known_size(x, window.len() + 1)?]].concat();
+    let count = element_count(&shape).filter(|count| dtype == DType::F32 && (1..=MAX_WEIGHTS).contains(count));
+    let Some(count) = count else { bail!("a pool is the better form") };
+    let operands = [x, b.tensor(Tensor::new(&shape, vec![1f32; count])?), b.zero(dtype)?];
+    b.apply(Conv { layout, strides, dilations, padding, activation }, &operands)
+}
+
+/// Each window's sum. Where no convolution gives that, it is the mean times how many elements the window holds.
 fn window_sums(cx: &mut Cx, pool: Pool, x: Value, spatial: &[usize], slides: &[Slide]) -> Result<Value> {
-    let (means, mut counts) = (apply_pool(cx, pool, x, spatial)?, Vec::new());
+    let (means, mut counts) = (apply_pool(cx, pool.clone(), x, spatial)?, Vec::new());
     for &axis in spatial {
         let Slide { size, stride, padding: [before, _], .. } = slides[axis].clone();
         counts.push(if slides[axis].fixed_padding(cx) == Some([0, 0]) {
@@ -161,22 +190,17 @@ fn window_sums(cx: &mut Cx, pool: Pool, x: Value, spatial: &[usize], slides: &[S
         let (sums, shape) = (cx.emit(counts * source)?, cx.shape_of(means)?);
         return cx.spread(sums, shape);
     }
-    cx.emit(means * counts)
+    let counts = cx.emit(counts)?;
+    let convolved = cx.attempt(|b| as_image(b, x, spatial, |b, image| convolved_with_ones(b, pool, image)));
+    let sums = convolved.or_else(|_| cx.emit(means * counts))?;
+    cx.lowerer.means.insert(sums, [means, counts]);
+    Ok(sums)
 }
 
-/// The means that [`window_sums`] made `sums` of, if `divisor` undoes that.
-pub(super) fn mean_of_sum(b: &mut Builder, sums: Value, divisor: Value) -> Option<Value> {
-    let (product, [means, counts]) = b.def::<Binary>(sums)?;
-    let is_candidate =
-        product.function == BinaryFn::Mul && b.same_shape(means, sums) && b.is_const(counts) && b.is_const(divisor);
-    let mut pooled = means;
-    while let Some(node) = b
-        .node_of(pooled)
-        .filter(|&node| is_candidate && (b.kind(node).is_reshape() || b.get::<Transpose>(node).is_some()))
-    {
-        pooled = b.operands(node)[0];
-    }
-    b.def::<Pool>(pooled).filter(|_| is_candidate)?;
+/// The means of the windows whose `sums` these are, if dividing by `divisor` gives those.
+pub(super) fn mean_of_sum(cx: &mut Cx, sums: Value, divisor: Value) -> Option<Value> {
+    let ([means, counts], b) = (*cx.lowerer.means.get(&sums)?, &mut cx.b);
+    litemill_ir::require!(b.is_const(counts) && b.is_const(divisor));
     let is_equal = b.emit(counts.equal(divisor)).ok()?;
     let keeps_shape = b.shape(sums).broadcast(b.shape(divisor))?.is_same(b.shape(sums));
     (keeps_shape && b.evaluate(is_equal).ok()?.splat() == Some(1.0)).then_some(means)

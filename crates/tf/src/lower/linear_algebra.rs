@@ -93,30 +93,10 @@ fn least_squares(cx: &mut Cx) -> Result<Value> {
     }
 }
 
-/// Reflects each column away from its first element, as LAPACK does, and so gives the same signs.
 fn householder(cx: &mut Cx) -> Result<Values> {
     let ([x], is_full, b) = (cx.take()?, cx.flag("full_matrices")?, &mut cx.b);
-    ensure!(!b.dtype(x).is_complex(), "it is supported only for real numbers");
-    let ([rows, columns], [height, width], sizes) = (coordinates(b, x)?, matrix_sizes(b, x)?, b.size_exprs(x)?);
-    let (axis, count) = (sizes.len() - 2, b.emit(height.clone().minimum(width))?);
-    let identity = identity(b, x)?;
-    let identity = b.broadcast(identity, [&sizes[..=axis], &[height]].concat())?;
-    let [r, q_turned] = repeat(b, count, [x, identity], |b, k, carried| {
-        let left = column(b, carried[0], k)?;
-        let (head, tail) = (row(b, left, k)?, b.emit(rows.greater(k).select(left, 0))?);
-        let energy = b.emit(tail.square()).and_then(|squares| b.reduce(Reduction::Sum, squares, [axis], true))?;
-        let length = b.emit((head.square() + energy).sqrt())?;
-        let lead = b.emit(head.less(0).select(head - length, head + length))?;
-        let normal = b.emit(rows.equal(k).select(lead, tail))?;
-        let scaled = b.emit(normal * energy.equal(0).select(0, 2.0 / (lead.square() + energy)))?;
-        let [r, q_turned] = carried.map(|x| {
-            let along = b.apply(MatMul { transpose_x: true, transpose_y: false }, &[normal, x])?;
-            b.emit(x - scaled * along)
-        });
-        Ok([r?, q_turned?])
-    })?;
-    let (r, kept) =
-        (b.emit(rows.greater(columns).select(0, r))?, if is_full { Slice::END.into() } else { Expr::Value(count) });
-    let q_turned = b.slice_axis(q_turned, axis, 0, kept.clone(), 1)?;
-    outputs([adjoint(b, q_turned)?, b.slice_axis(r, axis, 0, kept, 1)?])
+    let ([rows, columns], [height, width], found) = (coordinates(b, x)?, matrix_sizes(b, x)?, reflections(b, x)?);
+    let (axis, kept) = (b.known_rank(x)? - 2, if is_full { height } else { height.minimum(width) });
+    let r = b.emit(rows.greater(columns).select(0, found[0]))?;
+    outputs([orthogonal(b, found, kept.clone())?, b.slice_axis(r, axis, 0, kept, 1)?])
 }

@@ -227,6 +227,24 @@ fn function_of_complex(b: &mut Builder, function: UnaryFn, z: Value) -> Result<V
             let (numerator, denominator) = (join(b, along, across)?, join(b, 1.0, cross)?);
             quotient(b, numerator, denominator)
         }
+        // Kahan's formulas. Those with a logarithm cancel for large arguments.
+        UnaryFn::Asin | UnaryFn::Acos | UnaryFn::Acosh => {
+            let [below, above] = [join(b, 1.0 - re, -im)?, join(b, 1.0 + re, im)?].map(|w| b.emit(w.sqrt()));
+            let ([below_re, below_im], [above_re, above_im]) = (parts(b, below?)?, parts(b, above?)?);
+            let height = b.emit(Expr::apply(UnaryFn::Asinh, [below_re * above_im - below_im * above_re]))?;
+            let angle = below_re.atan2(above_re) * 2.0;
+            match function {
+                UnaryFn::Asin => join(b, re.atan2(below_re * above_re - below_im * above_im), height),
+                UnaryFn::Acos => join(b, angle, -height),
+                _ => join(b, height.abs(), angle * im.less(0.0).select(-1.0, 1.0)),
+            }
+        }
+        UnaryFn::Asinh | UnaryFn::Atan => {
+            let other = if function == UnaryFn::Asinh { UnaryFn::Asin } else { UnaryFn::Atanh };
+            let turned = join(b, -im, re).and_then(|turned| b.apply(other, &[turned]))?;
+            join(b, turned.imag(), -turned.real())
+        }
+        UnaryFn::Atanh => b.emit((z.log1p() - (-z).log1p()) * 0.5),
         UnaryFn::Sigmoid => b.emit((z * 0.5).tanh() * 0.5 + 0.5),
         _ => bail!("`{function}` of complex numbers has no builtin form"),
     }
