@@ -175,6 +175,16 @@ def test_large_weights_reach_jaxlib_and_come_back(tmp_path, version):
     assert_close(convert(artifact).call(x0=x)["y0"], dense_layers(x))
 
 
+def test_weights_keep_their_layout_when_scales_are_folded_into_them(tmp_path):
+    def layers(x):
+        return dense_layers(x * floats(128)) * floats(64)
+
+    concrete = trace(layers, [floats(2, 128)])
+    text = export(tmp_path / "model.mlir", *saved(tmp_path, concrete))
+    assert "128x256xf32" in text and "256x64xf32" in text and "transpose" not in text
+    assert_runs(text, concrete, [floats(2, 128)])
+
+
 @pytest.mark.parametrize("suffix", [".mlir", ".mlirbc"])
 @pytest.mark.parametrize(("mode", "tolerance"), [("dynamic", 0.03), ("int8", 0.06), ("int4", 0.3)])
 def test_quantizing_gives_uniform_types(tmp_path, mode, tolerance, suffix):

@@ -9,13 +9,14 @@ mod text;
 
 use std::collections::BTreeMap;
 
+use litemill_ir::ops::Broadcast;
 use litemill_ir::{Attr, Attrs, DType, Error, Function, Graph, Node, Op, Region, Result, Value, bail};
 use litemill_stream::Stream;
 
 use crate::stablehlo::{Layout, Quantized, Version};
 
 /// A constant up to this size is computed as the module is laid out, where it may turn out to be a splat.
-const SMALL_BYTES: usize = 64 << 10;
+const SMALL_BYTES: usize = 4 << 10;
 
 /// How a module is stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,9 +64,13 @@ impl<'g> Module<'g> {
     }
 }
 
-/// Whether the constant `value` waits until the file is written. Booleans don't, since they are not stored as bytes.
+/// Whether the constant `value` waits until the file is written. Booleans don't, since they are not stored as bytes,
+/// nor does what is likely a splat, which is stored as one element.
 fn is_streamed(g: &Graph, value: Value) -> bool {
-    g.dtype(value) != DType::Bool && g.ty(value).byte_count() > Some(SMALL_BYTES)
+    let repeats_one = |(_, [x, _]): (&Broadcast, [Value; 2])| g.shape(x).element_count() == Some(1);
+    let is_splat =
+        || g.constant(value).is_some_and(|tensor| tensor.splat().is_some()) || g.def(value).is_some_and(repeats_one);
+    g.dtype(value) != DType::Bool && g.ty(value).byte_count() > Some(SMALL_BYTES) && !is_splat()
 }
 
 /// One operation of the written module.

@@ -4,6 +4,9 @@ use litemill_passes::decompose::{Slide, biased, pad_image, slides};
 
 use super::prelude::*;
 
+/// How many scalings of a layer's weights are looked through.
+const MAX_WEIGHT_STEPS: usize = 4;
+
 /// `stablehlo.dot_general` with `batch` leading axes that both share.
 fn dot(b: &mut Builder, operands: [Value; 2], batch: usize, [left, right]: [usize; 2], ty: &Type) -> Result<Value> {
     let shared = (0..batch).collect_vec();
@@ -29,8 +32,25 @@ pub(super) fn matmul(b: &mut Builder, op: &MatMul, given: [Value; 2], ty: &Type)
     dot(b, operands, batch, [rank - 1 - usize::from(op.transpose_x), batch + usize::from(op.transpose_y)], ty)
 }
 
+/// The transpose of the matrix `w`, if `w` is one itself but for up to `steps` scalings. Weights are then written in
+/// the order in which they were read.
+fn before_transpose(b: &mut Builder, w: Value, steps: usize) -> Option<Result<Value>> {
+    if let Some(&[source]) = hlo_operands(b, w, "transpose") {
+        return Some(Ok(source));
+    } else if let Some((_, [source])) = b.def::<Transpose>(w).filter(|(op, _)| op.permutation == [1, 0]) {
+        return Some(Ok(source));
+    }
+    let (op, [matrix, other]) = b.def::<Binary>(w).filter(|_| b.is_const(w))?;
+    let (op, rank) = (op.clone(), b.rank(other)?);
+    litemill_ir::require!(b.rank(matrix) == Some(2));
+    Some(before_transpose(b, matrix, steps.checked_sub(1)?)?.and_then(|source| {
+        let other = b.expand_dims(other, 0..2 - rank).and_then(|other| b.transpose(other, [1, 0]))?;
+        b.apply(op, &[source, other])
+    }))
+}
+
 pub(super) fn dense(b: &mut Builder, [x, w, bias]: [Value; 3], ty: &Type) -> Result<Value> {
-    let (w, inputs) = hlo_operands(b, w, "transpose").map_or((w, 1), |source| (source[0], 0));
+    let (w, inputs) = before_transpose(b, w, MAX_WEIGHT_STEPS).transpose()?.map_or((w, 1), |source| (source, 0));
     let product = dot(b, [x, w], 0, [dims(ty).len() - 1, inputs], ty)?;
     biased(b, product, bias, Activation::None)
 }
