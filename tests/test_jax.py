@@ -142,6 +142,14 @@ def test_extremes_keep_nan():
     check(lambda x: (x.max(0), x.min(1), lax.cummax(x, 1), lax.cummin(x, 1, reverse=True)), TIES)
 
 
+def test_negation_turns_a_zero():
+    def functions(x):
+        beyond_one = (x + 2).astype(jnp.complex64)
+        return lax.top_k(-x, 3)[1], jnp.signbit(-x), 1 / -x, jnp.arcsin(beyond_one), jnp.arccosh(beyond_one)
+
+    check(functions, np.array([0, -0.0, 1, 0, -5], np.float32))
+
+
 def test_hyperbolic_functions():
     check(lambda x: (jnp.sinh(x), jnp.cosh(x)), EDGES)
     x, z = floats(3, 5) * 3, np.complex64(floats(3, 5, seed=1) * 3 + 1j * floats(3, 5, seed=2))
@@ -353,6 +361,18 @@ POLYMORPHIC = {
 @pytest.mark.parametrize("name", POLYMORPHIC)
 def test_polymorphic_shapes(name):
     check(POLYMORPHIC[name], floats(2, 5, 6, 4), shapes=["b, h, w, 4"], also=[(floats(3, 4, 3, 4),)])
+
+
+def test_a_reducer_is_no_signature(tmp_path):
+    def model(x, at):
+        return jnp.cumsum(x, 0), lax.dynamic_slice_in_dim(x, at, 2, 1), lax.top_k(x, 0)
+
+    inputs = floats(3, 4), np.int32(1)
+    assert list(check(model, *inputs, shapes=["b, 4", ""]).interpreter.get_signature_list()) == ["serving_default"]
+    path = tmp_path / "model.mlirbc"
+    path.write_bytes(exported(model, inputs, ["b, 4", ""]).mlir_module_serialized)
+    done = litemill("convert", path, "--to", "stablehlo", "-o", tmp_path / "model.mlir")
+    assert done.returncode == 0, done.stderr
 
 
 def test_shapes_and_names_can_be_chosen():

@@ -12,7 +12,7 @@ pub mod decompose;
 pub mod fuse;
 mod inline;
 pub mod lists;
-mod matching;
+pub mod matching;
 pub mod recognise;
 pub mod recurrent;
 mod rows;

@@ -1,7 +1,7 @@
 //! Makes signatures of a module's public functions, with the names, order and shapes that are asked for.
 
 use itertools::Itertools;
-use litemill_ir::ops::Call;
+use litemill_ir::ops::{Call, Foreign};
 use litemill_ir::{
     Attr, AttrValue, Attrs, Builder, Error, Function, Graph, Name, Result, Role, Shape, Type, Value, Values, bail,
     ensure,
@@ -17,6 +17,12 @@ const DEFAULT_KEY: &str = "serving_default";
 
 pub(crate) fn select(graph: &mut Graph, selection: &Selection) -> Result<()> {
     ensure!(selection.tags.is_empty(), "only a SavedModel has tags, and this is an MLIR module");
+    // JAX leaves the reducers and comparators of its custom calls public.
+    let called =
+        |node| graph.op(node).get::<Foreign>()?.attributes.optional::<Vec<Name>>("called_computations").ok()?;
+    for name in graph.all_nodes().into_iter().filter_map(called).flatten().unique().collect_vec() {
+        graph.set_role(&name, Role::Internal)?;
+    }
     let public = graph.functions().iter().filter(|function| function.is_entry());
     let public = public.sorted_by_key(|function| &*function.name != "main").cloned().collect_vec();
     if public.is_empty() {

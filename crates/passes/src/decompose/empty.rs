@@ -11,6 +11,7 @@ use super::{activated, neutral};
 pub const RULES: &[Rule] = &[
     rule!(empty_result),
     rule!(empty_part: Concat),
+    rule!(empty_top: TopK),
     rule!(empty_update: UpdateSlice),
     rule!(made_from_nothing: Reduce | Pad | ScatterNd | MatMul | Dense),
 ];
@@ -36,6 +37,16 @@ fn empty_part(g: &Graph, root: Value) -> Option<Edit> {
     let kept: Values = parts.iter().copied().filter(|&part| g.size(part, axis) != Some(0)).collect();
     require!(!kept.is_empty() && kept.len() < parts.len());
     replace(move |b| b.concat(&kept, axis))
+}
+
+fn empty_top(g: &Graph, root: Value) -> Option<Edit> {
+    let (_, [x, k]) = g.get::<TopK>(g.node_of(root)?)?;
+    let last = g.rank(x)?.checked_sub(1).filter(|_| g.splat(k) == Some(0.0))?;
+    replace_all(move |b| {
+        let values = b.slice_axis(x, last, 0, 0, 1)?;
+        let zero = b.zero(DType::I32)?;
+        Ok([values, b.broadcast_like(zero, values)?][..].into())
+    })
 }
 
 fn empty_update(g: &Graph, root: Value) -> Option<Edit> {

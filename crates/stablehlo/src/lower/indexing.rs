@@ -1,6 +1,7 @@
 //! Slices and gathers. A start that would leave the operand is clamped.
 
 use litemill_ir::GatherAxes;
+use litemill_passes::matching::{binary, either};
 
 use super::prelude::*;
 
@@ -12,9 +13,12 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     }),
     op("real_dynamic_slice", |cx| {
         let [x, begin, end, step] = cx.operands()?;
+        // JAX adds the sizes to the start. They follow from shapes even where the start does not.
+        let sizes =
+            binary(cx, end, BinaryFn::Add).and_then(|sum| either(sum, |from, sizes| (from == begin).then_some(sizes)));
         let [begin, end, step] = [begin, end, step].map(|bounds| cx.cast(bounds, DType::I32));
         let (begin, end, step) = (begin?, end?, step?);
-        let sizes = cx.emit(end - begin)?;
+        let sizes = cx.emit(sizes.map_or(end - begin, |sizes| sizes.cast(DType::I32)))?;
         if cx.splat(step) == Some(1.0) { cx.dynamic_slice(x, begin, sizes) } else { cx.slice(x, begin, end, step) }
     }),
     op("dynamic_slice", |cx| {

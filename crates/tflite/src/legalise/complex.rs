@@ -227,9 +227,9 @@ fn function_of_complex(b: &mut Builder, function: UnaryFn, z: Value) -> Result<V
             let (numerator, denominator) = (join(b, along, across)?, join(b, 1.0, cross)?);
             quotient(b, numerator, denominator)
         }
-        // Kahan's formulas. Those with a logarithm cancel for large arguments.
+        // Kahan's formulas. Those with a logarithm cancel for large arguments. A product keeps the sign of a zero.
         UnaryFn::Asin | UnaryFn::Acos | UnaryFn::Acosh => {
-            let [below, above] = [join(b, 1.0 - re, -im)?, join(b, 1.0 + re, im)?].map(|w| b.emit(w.sqrt()));
+            let [below, above] = [join(b, 1.0 - re, im * -1.0)?, join(b, 1.0 + re, im)?].map(|w| b.emit(w.sqrt()));
             let ([below_re, below_im], [above_re, above_im]) = (parts(b, below?)?, parts(b, above?)?);
             let height = b.emit(Expr::apply(UnaryFn::Asinh, [below_re * above_im - below_im * above_re]))?;
             let angle = below_re.atan2(above_re) * 2.0;

@@ -15,6 +15,7 @@ pub(super) const ACTIVATION_RULES: &[Rule] =
 
 pub(super) const RULES: &[Rule] = &[
     rule!(general_clamp: Clamp),
+    rule!(negated_zero: Unary),
     rule!(float_unary: Unary),
     rule!(float_division: Binary),
     rule!(general_prelu: Prelu),
@@ -33,6 +34,17 @@ fn separate_activation(g: &Graph, root: Value) -> Option<Edit> {
         let result = site.build(b)?[0];
         activated(b, result, activation)
     })
+}
+
+/// XNNPACK negates +0 to +0, so where the sign of a zero shows, it must multiply.
+fn negated_zero(g: &Graph, root: Value) -> Option<Edit> {
+    let x = litemill_passes::matching::unary(g, root, UnaryFn::Neg).filter(|&x| g.dtype(x) == DType::F32)?;
+    require!(g.uses(root).iter().any(|usage| match g.op(usage.node) {
+        Op::Bitcast(_) | Op::Binary(Binary { function: BinaryFn::Atan2 | BinaryFn::Complex, .. }) => true,
+        Op::Binary(Binary { function: BinaryFn::Div, .. }) => usage.slot == 1,
+        _ => false,
+    }));
+    replace(move |b| b.emit(x * -1.0))
 }
 
 fn general_clamp(g: &Graph, root: Value) -> Option<Edit> {
