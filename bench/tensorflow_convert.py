@@ -32,6 +32,33 @@ def export_stablehlo(model: Path, output: Path) -> float:
     return time.perf_counter() - began
 
 
+def freeze(model: Path, output: Path, to: str) -> float:
+    """Freezes the default signature, optimises it with Grappler, and writes it as a GraphDef or a SavedModel."""
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+    from tensorflow.python.grappler.tf_optimizer import OptimizeGraph
+
+    v1 = tf.compat.v1
+    began = time.perf_counter()
+    loaded = tf.saved_model.load(str(model))
+    frozen = convert_variables_to_constants_v2(loaded.signatures["serving_default"], lower_control_flow=False)
+    meta_graph = v1.train.export_meta_graph(graph=frozen.graph)
+    meta_graph.collection_def["train_op"].node_list.value.extend(end.name for end in frozen.inputs + frozen.outputs)
+    config = v1.ConfigProto()
+    config.graph_options.rewrite_options.optimizers.extend(["constfold", "arithmetic", "dependency", "function"])
+    graph = OptimizeGraph(config, meta_graph)
+    if to == "graphdef":
+        output.write_bytes(graph.SerializeToString())
+    else:
+        with tf.Graph().as_default() as imported, v1.Session() as session:
+            tf.import_graph_def(graph, name="")
+            inputs, outputs = (
+                {end.op.name: imported.get_tensor_by_name(end.name) for end in ends}
+                for ends in (frozen.inputs, frozen.outputs)
+            )
+            v1.saved_model.simple_save(session, str(output), inputs, outputs)
+    return time.perf_counter() - began
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
@@ -40,12 +67,15 @@ def main() -> None:
     parser.add_argument("--outputs", default="")
     parser.add_argument("--quantize", choices=["float16", "dynamic", "int8", "int16x8"])
     parser.add_argument("--calibration", type=Path)
-    parser.add_argument("--to", choices=["tflite", "stablehlo"], default="tflite")
+    parser.add_argument("--to", choices=["tflite", "stablehlo", "graphdef", "saved-model"], default="tflite")
     parser.add_argument("--patience", type=int, default=0, metavar="SECONDS", help="when to give up; 0 for never")
     options = parser.parse_args()
     signal.alarm(options.patience)
     if options.to == "stablehlo":
         print(export_stablehlo(options.model, options.output))
+        return
+    if options.to != "tflite":
+        print(freeze(options.model, options.output, options.to))
         return
     # Touching them loads the modules that TensorFlow imports lazily, which should not be timed either.
     from_saved_model = tf.lite.TFLiteConverter.from_saved_model

@@ -1,5 +1,6 @@
 """`--to graphdef` and `--to saved-model`: what they write runs on TensorFlow, and gives what the source gave."""
 
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -200,6 +201,28 @@ def test_a_folder_is_left_as_it_was_on_failure(tmp_path, tally):
     done = litemill("convert", tally, "-o", tally, "--to", "saved-model")
     assert done.returncode == 1 and "other files" in done.stderr
     assert (tally / "saved_model.pb").read_bytes() == before
+
+
+def test_weights_above_2_gib_go_into_a_checkpoint(tmp_path):
+    """The source is small: its one matrix becomes many as it is sliced."""
+    weights, x = floats(2048 + 130, 2048) / 64, floats(1, 2048)
+
+    def layers(x):
+        matrix = tf.constant(weights)
+        return tf.add_n([tf.tanh(x @ matrix[at : at + 2048]) for at in range(130)])
+
+    model = frozen(trace(layers, [x]))
+    done, _ = write(tmp_path, *model)
+    assert done.returncode == 1 and "2 GiB" in done.stderr and "--to saved-model" in done.stderr
+    output = tmp_path / "output.saved-model"
+    try:
+        [got] = load(tmp_path, *model).signatures["serving_default"](x0=x).values()
+        assert (output / "variables/variables.data-00000-of-00001").stat().st_size > 2**31
+        assert_close(got, layers(x))
+        [got] = load(tmp_path, *frozen(trace(tf.sin, [x]))).signatures["serving_default"](x0=x).values()
+        assert [file.name for file in output.iterdir()] == ["saved_model.pb"]
+    finally:
+        shutil.rmtree(output, ignore_errors=True)
 
 
 def network(x):

@@ -59,6 +59,16 @@ def test_inputs_that_the_host_computes_and_a_loop():
     assert_close(y, 5 * X.sum(0) + X)
 
 
+def test_a_branch_with_outside_compilation():
+    def step(x):
+        y = tf.cond(x[0, 0] > 0, lambda: v1.tpu.outside_compilation(tf.sin, x), lambda: -x)
+        return v1.tpu.cross_replica_sum(y)
+
+    [y] = Program(compile_graph(LITEMILL, *replicated(step)))(X)
+    assert len(set(X[:, 0, 0] > 0)) == 2
+    assert_close(y, [np.where(X[:, :1, :1] > 0, np.sin(X), -X).sum(0)] * 4)
+
+
 def test_training_steps_update_the_variable():
     step = Program(compile_graph(LITEMILL, example["training_graph"](), [f"loss{r}" for r in range(4)]))
     expected = floats(3, 1)

@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 
+import numpy as np
 import pytest
 import tensorflow as tf
-from harness import litemill
+from harness import assert_close, convert, floats, litemill
 from tensorflow.python import pywrap_mlir
 
 v1 = tf.compat.v1
+on_host = v1.tpu.outside_compilation
 upstream = tf.mlir.experimental.run_pass_pipeline
 # These compute nothing, and each side keeps another number of them.
 FILLERS = {"tf.Const", "tf.Identity", "tf.NoOp", "tf.ToBool", "tf.TPUCompilationResult", "tf_executor.yield"}
@@ -32,7 +34,7 @@ def operators(text):
 
 def outline(text):
     """The operators in order, each with how deep it stands."""
-    found = re.findall(r'^( *)(?:%\S+ = )?"?(tf(?:_device)?\.\w+)', text, re.MULTILINE)
+    found = re.findall(r'^( *)(?:%[^=]+ = )?"?(tf(?:_device)?\.\w+)', text, re.MULTILINE)
     return [(len(indent), name) for indent, name in found if name not in FILLERS]
 
 
@@ -135,8 +137,17 @@ def test_tfg_and_back(control_flow):
     assert operators(ours(tfg, "tfe-legalize-tfg")) == operators(control_flow)
 
 
-def test_the_bridge():
-    marked = imported_replicas(lambda x, _: v1.tpu.outside_compilation(tf.sin, v1.tpu.cross_replica_sum(x * 2)) + x)
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda x, _: on_host(tf.sin, v1.tpu.cross_replica_sum(x * 2)) + x,
+        lambda x, _: tf.cond(x[0] > 0, lambda: on_host(tf.sin, x * 2) + x, lambda: -x) * 3,
+        lambda x, _: tf.while_loop(lambda y: y[0] < 3, lambda y: [on_host(tf.exp, y * 2) + x], [x])[0],
+    ],
+    ids=["straight", "branch", "loop"],
+)
+def test_the_bridge(step):
+    marked = imported_replicas(step)
     bridge = "tf-replicated-clustering-bridge-v2"
     # TensorFlow also moves the cluster's operators into a function.
     theirs = operators(upstream(marked, bridge).replace("cluster_func", "cluster"))
@@ -187,3 +198,155 @@ def test_a_graphdef_is_read(tmp_path):
     (tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
     done = litemill("opt", tmp_path / "graph.pb", "-tf-shape-inference")
     assert result_types(upstream(done.stdout, ""))["tf.LeakyRelu", "tensor<2x2000xf32>"] == 1
+
+
+def graph_with_v1_control_flow():
+    v1.disable_control_flow_v2()
+    try:
+        with tf.Graph().as_default() as graph:
+            x = v1.placeholder(tf.float32, [2], "x")
+
+            def step(i, y):
+                return i + 1, tf.cond(i > 0, lambda: tf.sin(y * x), lambda: y + 1)
+
+            tf.identity(tf.while_loop(lambda i, _: i < 3, step, (0, x))[1], "y")
+    finally:
+        v1.enable_control_flow_v2()
+    return graph.as_graph_def()
+
+
+def run_text(folder, text, *inputs):
+    (folder / "module.mlir").write_text(text)
+    return convert(folder / "module.mlir").run(*inputs)
+
+
+@pytest.mark.parametrize(
+    "passes",
+    [
+        ["tf-standard-pipeline"],
+        ["tf-executor-island-coarsening", "tf-executor-break-up-islands"],
+        ["tf-executor-to-tfg"],
+        ["tfl-legalize-tf"],
+    ],
+)
+def test_switch_and_merge_keep_their_values(tmp_path, passes):
+    text = pywrap_mlir.import_graphdef(graph_with_v1_control_flow(), "", False, ["x"], ["DT_FLOAT"], ["2"], ["y"])
+    assert "NextIteration.Source" in text
+    x = floats(2)
+    [y] = run_text(tmp_path, (opt if passes[0].startswith("tfl") else ours)(text, *passes), x)
+    assert_close(y, np.sin(np.sin((x + 1) * x) * x))
+
+
+def test_pruning_keeps_the_same_control_flow():
+    text = pywrap_mlir.import_graphdef(graph_with_v1_control_flow(), "", False, ["x"], ["DT_FLOAT"], ["2"], ["y"])
+    name = "tf-executor-graph-pruning"
+    assert operators(ours(text, name)) == operators(upstream(text, f"func.func({name})")) != operators(text)
+
+
+def test_gpu_fusion():
+    def block(x, side):
+        def norm(x):
+            return v1.nn.fused_batch_norm(x, floats(4), floats(4), floats(4), floats(4) ** 2, is_training=False)[0]
+
+        return tf.nn.relu(norm(tf.nn.relu(norm(x))) + side)
+
+    plain = upstream(imported(block, [1, 3, 3, 4], [1, 3, 3, 4]), "tf-standard-pipeline")
+    mine, theirs = ours(plain, "tf-gpu-op-fusion"), upstream(plain, "func.func(tf-gpu-op-fusion)")
+    assert outline(mine) == outline(theirs) == [(4, "tf._FusedBatchNormEx")] * 2
+    for text in mine, theirs:
+        assert [len(operands.split(",")) for operands in re.findall(r'NormEx"\((.*?)\)', text)] == [5, 6]
+
+
+@pytest.mark.parametrize(
+    ("name", "pipeline"),
+    [("tf-stablehlo", "tf-stablehlo"), ("xla-legalize-tf", "xla-legalize-tf,hlo-legalize-to-stablehlo")],
+)
+def test_legalising_for_xla(name, pipeline):
+    def function(x):
+        y = tf.nn.max_pool2d(tf.nn.relu(tf.nn.conv2d(x, floats(3, 3, 2, 4), 1, "VALID")), 2, 2, "SAME")
+        return tf.reduce_sum(tf.tanh(tf.reshape(y, [2, -1]) @ floats(36, 5)), 1)
+
+    def work(text):
+        """The operators that compute, in order, and the types of the input and the output."""
+        found = re.findall(r"stablehlo\.(convolution|dot|maximum|reduce_window|reduce|tanh)", upstream(text, ""))
+        return found, re.findall(r"@\w+\(%\w+: (tensor<\w+>).*-> \(?(tensor<\w+>)", text)
+
+    plain = upstream(imported(function, [2, 8, 8, 2]), "tf-standard-pipeline")
+    mine = work(opt(plain, name))
+    assert mine == work(upstream(plain, pipeline))
+    assert mine[0][0] == "convolution" and mine[1] == [("tensor<2x8x8x2xf32>", "tensor<2xf32>")]
+
+
+class Tally(tf.Module):
+    def __init__(self):
+        self.total = tf.Variable([1.0, 2.0])
+
+    @tf.function(input_signature=[tf.TensorSpec([2])], autograph=False)
+    def add(self, x):
+        sums = tf.scan(lambda total, element: total + element, self.total.assign_add(x))
+        return {"sums": sums}
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda path: tf.mlir.experimental.convert_saved_model(path, "add"),
+        lambda path: tf.mlir.experimental.convert_saved_model_v1(path, "serving_default", "serve", True, True),
+        lambda path: litemill("opt", path).stdout,
+    ],
+    ids=["objects", "signatures", "litemill"],
+)
+@pytest.mark.parametrize("name", ["tf-standard-pipeline", "tf-executor-to-tfg"])
+def test_a_saved_model_keeps_its_variables(tmp_path, read, name):
+    tally = Tally()
+    tf.saved_model.save(tally, tmp_path / "model", signatures=tally.add)
+    [sums] = run_text(tmp_path, ours(read(str(tmp_path / "model")), name), np.float32([10, 20]))
+    assert_close(sums, np.float32([11, 33]))
+
+
+def test_quantized_types_are_read_and_printed(tmp_path):
+    def function(x):
+        grid = {"scales": 0.05, "zero_points": 3, "quantization_min_val": -128, "quantization_max_val": 127}
+        stored = tf.raw_ops.UniformQuantize(input=x, Tout=tf.qint8, **grid)
+        both = [stored, tf.constant(np.int8([7, -9]), tf.qint8)]
+        return tf.add_n([tf.raw_ops.UniformDequantize(input=it, Tout=tf.float32, **grid) for it in both])
+
+    with tf.Graph().as_default() as graph:
+        function(v1.placeholder(tf.float32, [2], "x"))
+    (tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    for text in imported(function, [2]), litemill("opt", tmp_path / "graph.pb").stdout:
+        [y] = run_text(tmp_path, ours(text, "tf-shape-inference"), floats(2))
+        assert_close(y, function(floats(2)))
+
+
+RATES = {"lr": 0.3, "l1": 0.1, "l2": 0.2}
+ADAM = {"beta1_power": 0.8, "lr": 0.3, "beta1": 0.9, "beta2": 0.7, "epsilon": 0.01}
+
+
+@pytest.mark.parametrize(
+    ("name", "slots", "settings"),
+    [
+        ("Adadelta", "accum accum_update", {"lr": 0.3, "rho": 0.9, "epsilon": 0.01}),
+        ("CenteredRMSProp", "mg ms mom", {"lr": 0.3, "rho": 0.9, "momentum": 0.5, "epsilon": 4.0}),
+        ("AdamWithAmsgrad", "m v vhat", {**ADAM, "beta2_power": 0.6}),
+        ("AdaMax", "m v", ADAM),
+        ("Ftrl", "accum linear", {**RATES, "lr_power": -0.5}),
+        ("FtrlV2", "accum linear", {**RATES, "lr_power": -0.7, "l2_shrinkage": 0.4, "multiply_linear_by_lr": True}),
+        ("ProximalAdagrad", "accum", RATES),
+    ],
+)
+def test_a_decomposed_optimiser_takes_tensorflows_step(tmp_path, name, slots, settings):
+    starts = {key: np.abs(floats(16, seed=seed)) for seed, key in enumerate(["var", *slots.split()])}
+    variables = {key: tf.Variable(start) for key, start in starts.items()}
+
+    def step(gradient):
+        for key, variable in variables.items():
+            variable.assign(starts[key])
+        handles = {key: variable.handle for key, variable in variables.items()}
+        getattr(tf.raw_ops, f"ResourceApply{name}")(grad=gradient, **handles, **settings)
+        return tf.stack([variable.read_value() for variable in variables.values()])
+
+    text = ours(imported(step, [16]), "tf-standard-pipeline", "tf-device-decompose-resource-ops")
+    assert "tf.ResourceApply" not in text
+    got, *_ = run_text(tmp_path, text, floats(16, seed=9), *starts.values())
+    assert_close(got, step(floats(16, seed=9)))

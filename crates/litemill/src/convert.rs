@@ -81,7 +81,11 @@ impl<'a> Converter<'a> {
             return array.write(&bytes, summary.fit.as_ref()).map(|()| summary);
         }
         let progress = |done, total| (self.observer)(Event::Written { done, total });
-        let (written, summary) = self.run(model, Some(path), |plan| output.write(plan, &progress))?;
+        let ((written, checkpoint), summary) = self.run(model, Some(path), |plan| {
+            let written = output.write(plan, &progress)?;
+            Ok((written, folder.as_ref().map(|folder| folder.write_checkpoint(plan, &progress)).transpose()?))
+        })?;
+        folder.iter().zip(checkpoint).try_for_each(|(folder, checkpoint)| folder.commit(checkpoint))?;
         written.commit()?;
         Ok(summary)
     }

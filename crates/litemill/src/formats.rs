@@ -51,6 +51,11 @@ pub(crate) trait Plan {
     /// Describes the file that was made of `graph`.
     fn summary(&self, graph: &Graph) -> Summary;
 
+    /// The plan itself, if it is that of a SavedModel with a checkpoint.
+    fn with_checkpoint(&self) -> Option<&litemill_tf::export::Plan<'_>> {
+        None
+    }
+
     /// The tables of a .tflite file, for inspecting it.
     fn tables(&self) -> Option<Tables<'_>> {
         None

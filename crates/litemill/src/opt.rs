@@ -11,7 +11,7 @@ use litemill_mlir::{PrintOptions, Source};
 use crate::Options;
 use crate::manager::{Event, PassManager};
 use crate::output::{MODEL_EXTENSIONS, Output, Written};
-use crate::registry::EXPORT_STABLEHLO;
+use crate::registry::STABLEHLO_PASSES;
 
 /// The passes to run, and how to read and print around them.
 #[derive(Debug, Clone, Default)]
@@ -47,10 +47,11 @@ impl Opt {
         let finish = |mut graph: Graph| self.transform(&mut graph, observer).and_then(|()| self.text(&graph));
         let Some(text) = read_text(input)? else {
             let step = manager.start("read");
-            let model = crate::read::read(input, &self.options)?;
+            let mut model = crate::read::read(input, &self.options)?;
             (model.check)()?;
             step.finish(&model.graph);
-            return finish(model.graph);
+            self.transform(&mut model.graph, observer)?;
+            return litemill_tf_passes::present(&mut model.graph).and_then(|()| self.text(&model.graph));
         };
         let Options { inputs, outputs, shapes, signatures, tags, .. } = &self.options;
         if !shapes.is_empty() || [inputs, outputs, signatures, tags].iter().any(|names| !names.is_empty()) {
@@ -97,12 +98,14 @@ impl Opt {
         if litemill_tf_passes::has_operators(graph, &["tfrt"]) {
             litemill_tf_passes::tfrt::restore(&mut lowered)?;
         }
-        crate::tfl::lower(&mut lowered, &mut PassManager::new(&self.options, &|_| {})?).map(|()| lowered)
+        let mut manager = PassManager::new(&self.options, &|_| {})?;
+        manager.run(&mut lowered, &["lower-stablehlo"])?;
+        crate::tfl::lower(&mut lowered, &mut manager, litemill_tflite::Purpose::Evaluate).map(|()| lowered)
     }
 
     /// An exported graph is written as other programs read it, unless one of our own ways to print is asked for.
     fn text(&self, graph: &Graph) -> Result<String> {
-        let is_exported = self.passes.0.last().is_some_and(|(name, _)| name == EXPORT_STABLEHLO);
+        let is_exported = self.passes.0.last().is_some_and(|(name, _)| STABLEHLO_PASSES.contains(&&**name));
         if !is_exported || self.print_locations || self.elide_constants {
             return Ok(self.print(graph));
         }

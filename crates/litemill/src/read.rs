@@ -55,7 +55,7 @@ pub(crate) fn read_source(source: Source, options: &Options, purpose: Purpose) -
             let checked_bytes = source.file.as_ref().len();
             Ok(Model { check: Box::new(move || checksum.verify()), checked_bytes, ..unchecked(graph, source) })
         }
-        FileKind::Mlir => Ok(unchecked(litemill_stablehlo::read(&source, &selection)?, source)),
+        FileKind::Mlir => Ok(unchecked(crate::tfl::read_module(&source, &selection, purpose)?, source)),
         FileKind::Tflite => {
             let graph = litemill_tflite::import(&source.file, &selection, purpose);
             Ok(unchecked(graph.map_err(|error| error.context(source.path.display()))?, source))

@@ -48,8 +48,9 @@ pub(crate) const fn required(
     Pass { name, summary, options, work: Work::Required(run) }
 }
 
-/// The pass after which a graph prints as StableHLO.
 pub(crate) const EXPORT_STABLEHLO: &str = "export-stablehlo";
+/// The passes after which a graph prints as StableHLO.
+pub(crate) const STABLEHLO_PASSES: [&str; 3] = [EXPORT_STABLEHLO, "tf-stablehlo", "xla-legalize-tf"];
 
 /// All passes.
 pub static PASSES: LazyLock<Vec<Pass>> = LazyLock::new(|| FAMILIES.iter().flat_map(|(_, it)| *it).copied().collect());
@@ -132,6 +133,13 @@ const CONVERSION_PASSES: &[Pass] = &[
     required(EXPORT_STABLEHLO, "Turns core operators into stablehlo ones", &["demote-float64"], |graph, manager| {
         litemill_stablehlo::export(graph, manager.options.demote_float64)
     }),
+    required(
+        "tf-stablehlo",
+        "Turns TensorFlow's dialects into stablehlo operators",
+        &["demote-float64"],
+        tf_to_stablehlo,
+    ),
+    required("xla-legalize-tf", "The same as `tf-stablehlo`: it gives no mhlo", &["demote-float64"], tf_to_stablehlo),
     required("serialise-xla", "Makes one XlaCallModule of each signature", &["demote-float64"], |graph, manager| {
         litemill_stablehlo::serialise_modules(graph, manager.options.artifact_version(), manager.options.demote_float64)
     }),
@@ -163,6 +171,11 @@ fn lower_tf(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
     let lower_module = Some(litemill_stablehlo::lower_module_call as litemill_tf::LowerModule);
     let ways_out = manager.options.to.ways_out();
     litemill_tf::lower(graph, &litemill_tf::LowerOptions { allow_flex, allow_custom_ops, kept, ways_out, lower_module })
+}
+
+fn tf_to_stablehlo(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    tfl::lower(graph, manager, litemill_tflite::Purpose::Evaluate)?;
+    manager.run(graph, &["inline", "lower-lists", EXPORT_STABLEHLO])
 }
 
 fn legalise(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {

@@ -14,11 +14,15 @@ const fn pass(name: &'static str, run: fn(&mut Graph) -> Result<()>, summary: &'
 pub(crate) const GRAPH_PASSES: &[Pass] = &[
     pass("tfe-legalize-tfg", tfg::to_executor, "Turns TFG graphs and functions into executor graphs"),
     pass("tf-executor-to-tfg", tfg::from_executor, "Turns each function into a TFG one, with a node for each operator"),
-    pass("tf-executor-island-coarsening", executor::coarsen, "Merges the islands of each graph into one"),
+    pass("tf-executor-island-coarsening", executor::coarsen, "Merges the islands that always run together"),
     pass("tf-executor-break-up-islands", executor::split, "Splits islands, with control edges from side effects"),
     pass("tf-executor-split-into-island-per-op", executor::split, "The same as `tf-executor-break-up-islands`"),
     pass("tf-executor-graph-pruning", executor::prune, "Erases the islands that no fetch depends on"),
-    pass("tf-executor-to-functional-conversion", executor::to_functional, "Replaces graphs with their operators"),
+    pass(
+        "tf-executor-to-functional-conversion",
+        executor::to_functional,
+        "Replaces graphs with their operators, and Switch and Merge with branches and loops",
+    ),
     pass("tf-functional-to-executor-conversion", executor::from_functional, "Wraps each function in one island"),
     pass("tf-functional-control-flow-to-regions", control::to_regions, "Gives If, Case and While regions"),
     pass("tf-region-control-flow-to-functional", control::to_functional, "Moves their regions into functions"),
@@ -31,7 +35,8 @@ pub(crate) const GRAPH_PASSES: &[Pass] = &[
         "tf-device-decompose-resource-ops",
         decompose::decompose,
         "Rewrites as reads and assignments: AssignAdd, AssignSub, VariableShape, gathers, scatters but Mul and Div, \
-         and the steps of gradient descent, momentum, Adagrad, RMSProp and Adam",
+         and the dense steps of gradient descent, momentum, Adagrad, Adadelta, RMSProp, Adam, AdaMax, FTRL and the \
+         proximal optimisers",
     ),
     pass("tf-resource-op-lifting", resources::lift, "Reads a cluster's variables before it, and assigns them after it"),
     pass("tf-promote-resources-to-args", resources::promote, "Makes an entry's variables arguments and results"),

@@ -4,7 +4,8 @@ use std::io::Write;
 
 use litemill_ir::tensor::MappedFile;
 use litemill_ir::{Error, Graph, Result};
-use litemill_tflite::{Purpose, Transcript, from_dialect, has_dialect};
+use litemill_source::{Selection, Source};
+use litemill_tflite::{Purpose, Transcript, from_dialect, has_dialect, is_mixed, lower_in_place};
 
 use crate::manager::PassManager;
 use crate::pipeline;
@@ -23,7 +24,13 @@ pub(crate) const PASSES: &[Pass] = &[
         &["disable", "disable-fuse-mul-and-fc"],
         optimize,
     ),
-    required("lower-tfl", "Lowers tfl operators to core ones", &[], |graph, _| lower_tfl(graph)),
+    required(
+        "tfl-quantize",
+        "Quantizes tfl operators, by their trained ranges and as `--quantize` says",
+        &[],
+        quantize,
+    ),
+    required("lower-tfl", "Lowers tfl operators to core ones", &[], |graph, _| lower_tfl(graph, Purpose::Evaluate)),
 ];
 
 /// Whether `graph` has operators of a dialect of TensorFlow's other than `tfl`.
@@ -32,48 +39,70 @@ fn has_tensorflow(graph: &Graph) -> bool {
 }
 
 /// Lowers whichever of TensorFlow's dialects `graph` is in.
-pub(crate) fn lower(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    if has_dialect(graph) {
-        lower_tfl(graph)
-    } else if has_tensorflow(graph) {
-        manager.run(graph, &["tf-flatten"]).and_then(|()| pipeline::lower(graph, manager))
-    } else {
-        Ok(())
-    }
-}
-
-/// Checks each `tfl` operator, by lowering it. Custom operators hide the types of what follows, which leaves names
-/// and attributes to check.
-pub(crate) fn verify(graph: &Graph) -> Result<()> {
-    match has_dialect(graph).then(|| from_dialect(graph)).transpose()? {
-        Some(transcript) if !transcript.has_custom => import(&transcript).map(drop),
-        _ => Ok(()),
-    }
-}
-
-fn lower_tfl(graph: &mut Graph) -> Result<()> {
-    if has_dialect(graph) {
-        *graph = import(&from_dialect(graph)?)?;
+pub(crate) fn lower(graph: &mut Graph, manager: &mut PassManager, purpose: Purpose) -> Result<()> {
+    lower_tfl(graph, purpose)?;
+    if has_tensorflow(graph) {
+        manager.run(graph, &["tf-flatten"])?;
+        pipeline::lower(graph, manager)?;
     }
     Ok(())
 }
 
-fn import(transcript: &Transcript) -> Result<Graph> {
-    let graph = litemill_tflite::import(&mapped(&transcript.bytes)?, &Default::default(), Purpose::Evaluate);
+/// Checks each `tfl` operator, by lowering it. One without a core form hides the types of what follows, which leaves
+/// names and attributes to check.
+pub(crate) fn verify(graph: &Graph) -> Result<()> {
+    if !has_dialect(graph) {
+        return Ok(());
+    } else if is_mixed(graph) {
+        return lower_in_place(&mut graph.clone(), mapped);
+    }
+    let transcript = from_dialect(graph)?;
+    if transcript.has_opaque { Ok(()) } else { import(&transcript, Purpose::Evaluate).map(drop) }
+}
+
+fn lower_tfl(graph: &mut Graph, purpose: Purpose) -> Result<()> {
+    if has_dialect(graph) && is_mixed(graph) {
+        lower_in_place(graph, mapped)?;
+    } else if has_dialect(graph) {
+        *graph = import(&from_dialect(graph)?, purpose)?;
+    }
+    Ok(())
+}
+
+fn import(transcript: &Transcript, purpose: Purpose) -> Result<Graph> {
+    let graph = litemill_tflite::import(&mapped(&transcript.bytes)?, &Default::default(), purpose);
     graph.map_err(|error| transcript.locate(&error))
 }
 
 fn legalize(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    lower(graph, manager)?;
+    lower(graph, manager, Purpose::Convert)?;
     manager.run(graph, &["inline", "lower-lists", "legalise"])?;
     select(graph)
 }
 
 fn optimize(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
-    lower(graph, manager)?;
+    lower(graph, manager, Purpose::Convert)?;
     pipeline::optimise(graph, manager)?;
     manager.run(graph, &["legalise", "clean-up", "cse"])?;
     select(graph)
+}
+
+fn quantize(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
+    lower(graph, manager, Purpose::Convert)?;
+    pipeline::compile(graph, manager)?;
+    select(graph)
+}
+
+/// Reads an MLIR module. TensorFlow's dialects come in the form that the other readers make, but for replicas.
+pub(crate) fn read_module(source: &Source, selection: &Selection, purpose: Purpose) -> Result<Graph> {
+    let mut graph = litemill_stablehlo::read(source, selection, |graph| {
+        if has_dialect(graph) && is_mixed(graph) {
+            lower_in_place(graph, mapped)?;
+        }
+        let is_flat = !has_tensorflow(graph) || has_dialect(graph) || litemill_tf_passes::bridge::is_replicated(graph);
+        if is_flat { Ok(()) } else { litemill_tf_passes::run(graph, litemill_tf_passes::flatten) }
+    })?;
+    lower_tfl(&mut graph, purpose).map(|()| graph)
 }
 
 /// Replaces a legal graph with the operators that the exporter picks for it.

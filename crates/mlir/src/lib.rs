@@ -21,8 +21,8 @@ pub use dialect::stablehlo;
 pub use print::{PrintOptions, print, type_name};
 pub use source::Source;
 pub use spelling::{
-    ARGUMENT_NAMES, EXECUTOR_CONTROL, NUM_REPLICAS, TFG_CONTROL, TFG_DEVICE, TFG_NAME, TFG_VERSION, TFR_ARGUMENTS,
-    TFR_RESULTS, TFRT_CHAIN, TFRT_TENSOR,
+    ARGUMENT_NAMES, EXECUTOR_CONTROL, NUM_REPLICAS, SAVED_MODEL_SYMBOLS, TFG_CONTROL, TFG_DEVICE, TFG_NAME,
+    TFG_VERSION, TFR_ARGUMENTS, TFR_RESULTS, TFRT_CHAIN, TFRT_TENSOR,
 };
 
 /// Reads a module, or the functions, variables and tables of one. Nothing is folded.

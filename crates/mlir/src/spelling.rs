@@ -48,11 +48,23 @@ pub const TFG_CONTROL: &str = "!tf_type.control";
 /// The attributes that hold a `tfg` node's name and device.
 pub const TFG_NAME: &str = "_mlir_name";
 pub const TFG_DEVICE: &str = "_mlir_device";
+/// The halves that a loop's `NextIteration` is read as, so that every value is defined before it is used.
+pub(crate) const TFG_SOURCE: &str = "tfg.NextIteration.Source";
+pub(crate) const TFG_SINK: &str = "tfg.NextIteration.Sink";
+/// The attribute of a module that lists its `tf_saved_model` operations, each as its name and its attributes.
+pub const SAVED_MODEL_SYMBOLS: &str = "mill.saved_model";
 /// The attribute of a function that stands for a `tfg.graph`.
 pub const TFG_VERSION: &str = "tfg.version";
 /// The attributes that are written without a value when they are true.
-pub(crate) const UNITS: [&str; 5] =
-    [PURE, "shape_invariant", "is_stateful", "tf.signature.is_stateful", "tf_saved_model.semantics"];
+pub(crate) const UNITS: [&str; 7] = [
+    PURE,
+    "is_mutable",
+    "tfl.is_variable",
+    "shape_invariant",
+    "is_stateful",
+    "tf.signature.is_stateful",
+    "tf_saved_model.semantics",
+];
 
 /// Whether the opaque type `name` is one of TensorFlow's resources or variants.
 pub(crate) fn is_handle(name: &str) -> bool {

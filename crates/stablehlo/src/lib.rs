@@ -17,9 +17,12 @@ pub use export::{export, integer_kernel, serialise_modules};
 pub use lower::lower;
 
 /// Reads the module that `source` holds. Each public function that `selection` takes is a signature.
-pub fn read(source: &Source, selection: &Selection) -> Result<Graph> {
+///
+/// `prepare` sees the module first, for the sake of other dialects.
+pub fn read(source: &Source, selection: &Selection, prepare: impl FnOnce(&mut Graph) -> Result<()>) -> Result<Graph> {
     let mut graph = Graph::new();
     litemill_mlir::read_into(&mut graph, &source.path.to_string_lossy(), &source.file.bytes(), "")?;
+    prepare(&mut graph)?;
     signature::select(&mut graph, selection)?;
     Ok(graph)
 }

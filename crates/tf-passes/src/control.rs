@@ -1,7 +1,7 @@
 //! Branches and loops, with functions or with regions.
 
 use itertools::Itertools;
-use litemill_ir::{Attr, Builder, Graph, Name, Node, Region, Result, Value, Values};
+use litemill_ir::{Attr, Builder, DType, Graph, Name, Node, Region, Result, Tensor, Type, Value, Values};
 use rustc_hash::FxHashMap;
 
 use crate::effects::bring_together;
@@ -63,23 +63,57 @@ fn node_to_regions(g: &mut Graph, node: Node) -> Result<()> {
         let carried = if is_loop { b.general_types(b.arguments(part)) } else { Vec::new() };
         regions.push(b.new_region(carried, |b, carried| {
             let results = b.inline(part, if is_loop { carried } else { &given[1..] })?;
-            Ok(if is_loop && at == 0 { results.iter().map(|&test| truth(b, test)).collect() } else { results })
+            Ok(if is_loop && at == 0 { results.iter().map(|&test| truth(b, node, test)).collect() } else { results })
         })?);
     }
     let operands = match () {
         () if is_loop => given,
         () if is_case => given[..1].into(),
-        () => [truth(&mut b, given[0])][..].into(),
+        () => [truth(&mut b, node, given[0])][..].into(),
     };
     let made = b.foreign(op, &operands, &regions, types);
     replace(g, node, &Values::from(g.results(made)));
     Ok(())
 }
 
-/// A region's condition is a boolean scalar, while a function's may be any tensor.
-fn truth(b: &mut Builder, condition: Value) -> Value {
-    let ty = litemill_ir::Type::scalar(litemill_ir::DType::Bool);
-    if *b.ty(condition) == ty { condition } else { add_one(b, op("tf.ToBool", []), &[condition], ty) }
+/// A region's condition is a boolean scalar, while a function's may be any tensor. It is made where `node` runs.
+fn truth(b: &mut Builder, node: Node, condition: Value) -> Value {
+    let (ty, marks) = (Type::scalar(DType::Bool), op_with("tf.ToBool", device_marks(b, node)));
+    if *b.ty(condition) == ty { condition } else { add_one(b, marks, &[condition], ty) }
+}
+
+/// Replaces each `Case` with branches that halve its range, in region form.
+pub(crate) fn cases_to_branches(g: &mut Graph) -> Result<()> {
+    fn choose(b: &mut Builder, node: Node, index: Value, first: usize, branches: &[Region]) -> Result<Values> {
+        let (low, high) = branches.split_at(branches.len() / 2);
+        if low.is_empty() {
+            return b.inline(high[0], &[]);
+        }
+        let middle = first + low.len();
+        let mut half = |first, half| b.new_region([], |b, _| choose(b, node, index, first, half));
+        let regions = [half(first, low)?, half(middle, high)?];
+        let is_low = compare(b, "tf.Less", index, middle as i32);
+        let op = op(IF, [("is_stateless", Attr::Bool(flag(b, node, "is_stateless")))]);
+        let branch = b.foreign(op, &[is_low], &regions, b.general_types(b.results(node)));
+        Ok(b.results(branch).into())
+    }
+    fn compare(b: &mut Builder, comparison: &str, index: Value, bound: i32) -> Value {
+        let bound = constant(b, Tensor::scalar(bound));
+        add_one(b, op(comparison, []), &[index, bound], Type::scalar(DType::Bool))
+    }
+
+    if !all_named(g, &["tf.Case"]).is_empty() {
+        to_regions(g)?;
+    }
+    for node in all_named(g, &[CASE]).into_iter().rev() {
+        let (given, branches, b) = (g.operands(node)[0], g.regions(node).to_vec(), &mut Builder::before(g, node));
+        // Any index that is out of range takes the last branch.
+        let (is_negative, last) = (compare(b, "tf.Less", given, 0), constant(b, Tensor::scalar(i32::MAX)));
+        let index = add_one(b, op("tf.SelectV2", []), &[is_negative, last, given], Type::scalar(DType::I32));
+        let results = choose(b, node, index, 0, &branches)?;
+        replace(g, node, &results);
+    }
+    Ok(())
 }
 
 /// Moves the regions of each branch and loop into functions, whose further arguments are what the regions used.
@@ -140,8 +174,7 @@ pub fn merge_branches(g: &mut Graph) -> Result<()> {
 
 /// Whether the two have the same device marks and could be brought together, which they then are.
 fn can_merge(g: &mut Graph, first: Node, second: Node) -> bool {
-    let marks = |node| litemill_tf::dialect::DEVICE_MARKS.map(|key| optional::<Name>(g, node, key));
-    marks(first) == marks(second) && bring_together(g, &[first, second]).is_ok()
+    device_marks(g, first) == device_marks(g, second) && bring_together(g, &[first, second]).is_ok()
 }
 
 fn merge(g: &mut Graph, first: Node, second: Node) {

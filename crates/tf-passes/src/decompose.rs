@@ -92,10 +92,15 @@ impl Step<'_> {
             }
             _ if kind.starts_with("ResourceApply") && self.ty.is_tensor() => {
                 let one = Tensor::from_f64s(self.ty.dtype, &[], [1.0])?;
-                let Some(step) = self.descent(&kind["ResourceApply".len()..], &operands[1..], one) else {
+                let optimiser = &kind["ResourceApply".len()..];
+                if let Some(step) = self.descent(optimiser, &operands[1..], one.clone()) {
+                    self.update(operands[0], |s, old| s.on("Sub", [old, step]))
+                } else if let Some(weights) = self.regularised(optimiser, operands, one) {
+                    self.add(ASSIGN, &[operands[0], weights], &[], Vec::new());
+                    weights
+                } else {
                     return Ok(None);
-                };
-                self.update(operands[0], |s, old| s.on("Sub", [old, step]))
+                }
             }
             _ => return Ok(None),
         };
@@ -128,6 +133,18 @@ impl Step<'_> {
         self.update(variable, |s, mean| s.blend([mean, decay], [sample, rest]))
     }
 
+    /// Adds the square of `gradient` to the variable `squares`, and gives the sum.
+    fn accumulate(&mut self, squares: Value, gradient: Value) -> Value {
+        let square = self.on("Square", [gradient]);
+        self.update(squares, |s, old| s.on("AddV2", [old, square]))
+    }
+
+    /// `sqrt(x + epsilon)`.
+    fn root(&mut self, x: Value, epsilon: Value) -> Value {
+        let padded = self.on("AddV2", [x, epsilon]);
+        self.on("Sqrt", [padded])
+    }
+
     /// `x * rate / size`.
     fn scaled(&mut self, x: Value, rate: Value, size: Value) -> Value {
         let step = self.on("Mul", [x, rate]);
@@ -158,37 +175,118 @@ impl Step<'_> {
             ("Adagrad" | "AdagradV2", &[squares, rate, ref epsilon @ .., gradient]) => {
                 let squares = match self.own.get("update_slots") {
                     Some(Attr::Bool(false)) => self.read(squares),
-                    _ => self.update(squares, |s, old| {
-                        let square = s.on("Square", [gradient]);
-                        s.on("AddV2", [old, square])
-                    }),
+                    _ => self.accumulate(squares, gradient),
                 };
                 let root = self.on("Sqrt", [squares]);
                 let size = epsilon.iter().fold(root, |size, &epsilon| self.on("AddV2", [size, epsilon]));
                 self.scaled(gradient, rate, size)
             }
-            ("RMSProp", &[squares, velocity, rate, decay, momentum, epsilon, gradient]) => {
+            ("Adadelta", &[squares, past_steps, rate, decay, epsilon, gradient]) => {
                 let (one, square) = (constant(&mut self.b, one), self.on("Square", [gradient]));
-                let squares = self.average(squares, square, decay, one);
-                let padded = self.on("AddV2", [squares, epsilon]);
-                let size = self.on("Sqrt", [padded]);
+                let means = [self.read(past_steps), self.average(squares, square, decay, one)];
+                let [usual, size] = means.map(|mean| self.root(mean, epsilon));
+                let step = self.scaled(gradient, usual, size);
+                let square = self.on("Square", [step]);
+                self.average(past_steps, square, decay, one);
+                self.on("Mul", [step, rate])
+            }
+            (
+                "RMSProp" | "CenteredRMSProp",
+                &[ref mean @ .., squares, velocity, rate, decay, momentum, epsilon, gradient],
+            ) => {
+                let (one, square) = (constant(&mut self.b, one), self.on("Square", [gradient]));
+                let mut variance = self.average(squares, square, decay, one);
+                if let &[mean] = mean {
+                    let mean = self.average(mean, gradient, decay, one);
+                    let square = self.on("Square", [mean]);
+                    variance = self.on("Sub", [variance, square]);
+                }
+                let size = self.root(variance, epsilon);
                 let step = self.scaled(gradient, rate, size);
                 self.update(velocity, |s, old| s.blend([old, momentum], [step, one]))
             }
-            ("Adam", &[mean, squares, beta1_power, beta2_power, rate, beta1, beta2, epsilon, gradient]) => {
+            (
+                "Adam" | "AdamWithAmsgrad",
+                &[mean, squares, ref peak @ .., beta1_power, beta2_power, rate, beta1, beta2, epsilon, gradient],
+            ) => {
                 let (one, square) = (constant(&mut self.b, one), self.on("Square", [gradient]));
                 let mut direction = self.average(mean, gradient, beta1, one);
                 if is_nesterov {
                     let rest = self.on("Sub", [one, beta1]);
                     direction = self.blend([direction, beta1], [gradient, rest]);
                 }
-                let squares = self.average(squares, square, beta2, one);
+                let mut squares = self.average(squares, square, beta2, one);
+                if let &[peak] = peak {
+                    squares = self.update(peak, |s, old| s.on("Maximum", [old, squares]));
+                }
                 let [first_bias, second_bias] = [beta1_power, beta2_power].map(|power| self.on("Sub", [one, power]));
                 let [correction, root] = [second_bias, squares].map(|x| self.on("Sqrt", [x]));
                 let (rate, size) = (self.scaled(rate, correction, first_bias), self.on("AddV2", [root, epsilon]));
                 self.scaled(direction, rate, size)
             }
+            ("AdaMax", &[mean, peak, beta1_power, rate, beta1, beta2, epsilon, gradient]) => {
+                let one = constant(&mut self.b, one);
+                let direction = self.average(mean, gradient, beta1, one);
+                let peak = self.update(peak, |s, old| {
+                    let sizes = [s.on("Mul", [old, beta2]), s.on("Abs", [gradient])];
+                    s.on("Maximum", sizes)
+                });
+                let factors = [self.on("AddV2", [peak, epsilon]), self.on("Sub", [one, beta1_power])];
+                let size = self.on("Mul", factors);
+                self.scaled(direction, rate, size)
+            }
             _ => return None,
         })
+    }
+
+    /// Updates the own variables of an optimiser with penalties, and gives the new contents of the trained one.
+    fn regularised(&mut self, optimiser: &str, operands: &[Value], one: Tensor) -> Option<Value> {
+        match (optimiser, operands) {
+            ("Ftrl" | "FtrlV2", &[variable, squares, linear, gradient, rate, l1, l2, ref shrinkage @ .., power]) => {
+                let (weights, before, one) = (self.read(variable), self.read(squares), constant(&mut self.b, one));
+                let (after, power) = (self.accumulate(squares, gradient), self.on("Neg", [power]));
+                // The linear term may be kept times the rate, which then scales all else instead of dividing.
+                let [scale, divisor] = if self.flag("multiply_linear_by_lr") { [rate, one] } else { [one, rate] };
+                let [before, after] = [before, after].map(|sum| {
+                    let raised = self.on("Pow", [sum, power]);
+                    self.on("RealDiv", [raised, divisor])
+                });
+                let pull = shrinkage.iter().fold(gradient, |pull, &shrinkage| {
+                    let twice = self.on("AddV2", [shrinkage, shrinkage]);
+                    self.blend([pull, one], [weights, twice])
+                });
+                let fall = self.on("Sub", [before, after]);
+                let change = self.blend([pull, scale], [weights, fall]);
+                let linear = self.update(linear, |s, old| s.on("AddV2", [old, change]));
+                let (twice, l1, against) =
+                    (self.on("AddV2", [l2, l2]), self.on("Mul", [l1, scale]), self.on("Neg", [linear]));
+                let size = self.blend([after, one], [twice, scale]);
+                Some(self.shrunk(against, l1, size))
+            }
+            (
+                "ProximalGradientDescent" | "ProximalAdagrad",
+                &[variable, ref squares @ .., mut rate, l1, l2, gradient],
+            ) => {
+                if let &[squares] = squares {
+                    let sum = self.accumulate(squares, gradient);
+                    let root = self.on("Sqrt", [sum]);
+                    rate = self.on("RealDiv", [rate, root]);
+                }
+                let (weights, against, one) = (self.read(variable), self.on("Neg", [rate]), constant(&mut self.b, one));
+                let (moved, size) =
+                    (self.blend([weights, one], [gradient, against]), self.blend([one, one], [rate, l2]));
+                let l1 = self.on("Mul", [rate, l1]);
+                Some(self.shrunk(moved, l1, size))
+            }
+            _ => None,
+        }
+    }
+
+    /// `x`, moved toward zero by up to `l1`, over `size`.
+    fn shrunk(&mut self, x: Value, l1: Value, size: Value) -> Value {
+        let bounds = [self.on("Minimum", [x, l1]), self.on("Neg", [l1])];
+        let clipped = self.on("Maximum", bounds);
+        let rest = self.on("Sub", [x, clipped]);
+        self.on("RealDiv", [rest, size])
     }
 }

@@ -45,7 +45,7 @@ fn state_of(g: &Graph, mut handle: Value) -> Option<State> {
             }
             Definition::Result(node, slot) => match name(g, node) {
                 HANDLE => return Some(variable_of(g, node)),
-                IDENTITY | "tf.IdentityN" => *g.operands(node).get(slot)?,
+                IDENTITY | "tf.IdentityN" | "tf.Cast" => *g.operands(node).get(slot)?,
                 ISLAND | CLUSTER | LAUNCH => *g.yielded(g.regions(node)[0]).get(slot)?,
                 _ => return None,
             },

@@ -8,7 +8,7 @@ use crate::effects::{Effects, State, erase_unused, variable_of};
 use crate::functions::Signature;
 use crate::ops::*;
 use crate::resources::{contents_type, expose_handles, is_written};
-use crate::{bridge, executor};
+use crate::{bridge, executor, quantized, saved_model};
 
 /// Leaves only `tf` operators that run on one device, with replicas side by side.
 ///
@@ -16,6 +16,8 @@ use crate::{bridge, executor};
 pub fn flatten(g: &mut Graph) -> Result<()> {
     executor::prune(g)?;
     executor::to_functional(g)?;
+    saved_model::bind(g)?;
+    quantized::to_integers(g)?;
     bridge::run_on_one_device(g)?;
     variable_arguments(g)?;
     erase_unused(g)?;
@@ -60,16 +62,20 @@ fn spell_out(g: &mut Graph, node: Node) -> Result<()> {
         return Ok(());
     }
     let results = Values::from(g.results(node));
-    let mut attributes = litemill_tf::dialect::with_derived_attributes(&own, &g.general_types(&results));
-    if *own.name == *HANDLE {
-        let symbol: Name = match variable_of(g, node) {
-            State::Named(name) => name,
-            _ => format!("anonymous_{}", node.index()).into(),
-        };
+    let mut attributes = full_attrs(g, node);
+    let symbol = || match variable_of(g, node) {
+        State::Named(name) => name,
+        _ => Name::from(format!("anonymous_{}", node.index())),
+    };
+    if litemill_tf::dialect::is_table(&own) {
+        attributes = attributes.with("symbol", text(&symbol()));
+    } else if *own.name == *HANDLE {
+        let symbol = symbol();
         let ty = contents_type(g, results[0]).ok_or_else(|| fault(g, node, "its type must say what it holds"))?;
         attributes = attributes.with("symbol", text(&symbol));
         g.variables_mut().entry(symbol).or_insert(Variable { ty, initial: None });
     }
-    g.set_foreign(node, Foreign { name: own.name, attributes, has_effect: !Effects::of(g, node).are_none() });
+    let name = if &*own.name == "tf.LegacyCall" { CALL.into() } else { own.name };
+    g.set_foreign(node, Foreign { name, attributes, has_effect: !Effects::of(g, node).are_none() });
     Ok(())
 }

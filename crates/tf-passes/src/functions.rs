@@ -5,7 +5,6 @@ use litemill_ir::{
     Attr, AttrValue, Attrs, Builder, Error, Function, Graph, Name, Node, Op, Region, Result, Role, Value, Values, bail,
     ensure,
 };
-use litemill_tf::dialect::DEVICE_MARKS;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ops::*;
@@ -81,7 +80,7 @@ pub fn inline(g: &mut Graph) -> Result<()> {
             check_growth(g)?;
             let (source, operands, previous) = (callee(g, call)?, Values::from(g.operands(call)), g.previous(call));
             let results = Builder::before(g, call).inline(source, &operands)?;
-            let marks = attrs(g, call).iter().filter(|(key, _)| DEVICE_MARKS.contains(&&**key)).cloned().collect_vec();
+            let marks = device_marks(g, call);
             let copies = std::iter::successors(g.previous(call), |&node| g.previous(node));
             let copies = copies.take_while(|&node| Some(node) != previous).collect_vec();
             for ((key, mark), &copy) in marks
@@ -166,7 +165,7 @@ impl Signature {
         g.functions().iter().filter(|function| function.is_entry()).map(Self::of).collect()
     }
 
-    fn of(function: &Function) -> Result<Self> {
+    pub fn of(function: &Function) -> Result<Self> {
         let Role::Entry { inputs, outputs } = &function.role else { bail!("`{}` is not an entry", function.name) };
         let ends = |names: &[Name], key| {
             let mut given = function.attributes.optional::<Vec<Attrs>>(key)?.unwrap_or_default().into_iter();

@@ -5,6 +5,7 @@
 
 pub mod bridge;
 pub mod control;
+mod dataflow;
 pub mod dataset;
 pub mod decompose;
 mod effects;
@@ -13,7 +14,10 @@ mod flatten;
 pub mod functions;
 mod normalise;
 mod ops;
+mod present;
+mod quantized;
 pub mod resources;
+mod saved_model;
 pub mod shapes;
 pub mod tfg;
 pub mod tfr;
@@ -24,6 +28,7 @@ use litemill_ir::{Graph, Result};
 
 pub use effects::erase_unused;
 pub use flatten::flatten;
+pub use present::present;
 pub use verify::verify;
 
 /// Runs `pass` on `graph`, in the one spelling that passes expect, and leaves types as TensorFlow's parser needs them.

@@ -29,6 +29,22 @@ fn respell(g: &mut Graph, node: Node) {
         }
         "tf.If" | "tf.Case" | "tf.While" | IF | CASE | WHILE => {
             attributes = attributes.with("is_stateless", Attr::Bool(flag(g, node, "is_stateless")));
+            let condition = match &*name {
+                IF | CASE => g.operands(node).first(),
+                WHILE => g.regions(node).first().and_then(|&test| g.yielded(test).first()),
+                _ => None,
+            };
+            if let Some(&condition) = condition.filter(|&&it| g.ty(it).is_tensor() && g.rank(it).is_none()) {
+                g.set_type(condition, Type::scalar(g.dtype(condition)));
+            }
+        }
+        "tf.TensorListReserve" | "tf.EmptyTensorList" => {
+            if let Some(dtype) = optional::<DType>(g, node, "element_dtype")
+                && *g.ty(g.results(node)[0]) == Type::opaque("!tf_type.variant")
+            {
+                let element = litemill_mlir::type_name(&Type::tensor(dtype, Shape::Unranked));
+                g.set_type(g.results(node)[0], Type::opaque(format!("!tf_type.variant<{element}>")));
+            }
         }
         CALL => attributes = with_call_defaults(attributes),
         HANDLE => {

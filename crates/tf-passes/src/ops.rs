@@ -135,8 +135,12 @@ pub fn resource_type(contents: &Type) -> Type {
 
 /// What the type of a handle says that its variable holds.
 pub fn declared_contents(handle: &Type) -> Option<Type> {
+    subtype(handle, "!tf_type.resource<")
+}
+
+fn subtype(handle: &Type, opening: &str) -> Option<Type> {
     let Kind::Opaque(name) = &handle.kind else { return None };
-    litemill_mlir::parse_type(name.strip_prefix("!tf_type.resource<")?).ok()
+    litemill_mlir::parse_type(name.strip_prefix(opening)?).ok()
 }
 
 pub fn add(b: &mut Builder, op: Foreign, operands: &[Value], types: impl IntoIterator<Item = Type>) -> Values {
@@ -259,4 +263,22 @@ pub fn sink_constants(g: &mut Graph, node: Node) {
             }
         }
     }
+}
+
+/// The attributes of `node`, with those that its text leaves to its types.
+pub fn full_attrs(g: &Graph, node: Node) -> Attrs {
+    let Some(op) = foreign(g, node) else { return Attrs::default() };
+    let (operands, results) = (g.general_types(g.operands(node)), g.general_types(g.results(node)));
+    let attributes = litemill_tf::dialect::with_derived_attributes(op, &operands, &results);
+    let is_made = matches!(&*op.name, "tf.TensorListReserve" | "tf.EmptyTensorList" | "tf.TensorListConcatLists");
+    let held = results.first().filter(|_| is_made).and_then(|list| subtype(list, "!tf_type.variant<"));
+    match held.filter(|_| attributes.get("element_dtype").is_none()) {
+        Some(element) => attributes.with("element_dtype", Attr::Type(element.dtype)),
+        None => attributes,
+    }
+}
+
+/// The attributes that say which cluster `node` is in, and whether its host runs it.
+pub fn device_marks(g: &Graph, node: Node) -> Attrs {
+    attrs(g, node).iter().filter(|(key, _)| litemill_tf::dialect::DEVICE_MARKS.contains(&&**key)).cloned().collect()
 }

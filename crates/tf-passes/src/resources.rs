@@ -41,7 +41,7 @@ pub(crate) fn expose_handles(g: &mut Graph) -> Result<()> {
                     first if first == node => hoisted.push(node),
                     first => replace(g, node, &Values::from(g.results(first))),
                 },
-                IDENTITY | "tf.IdentityN" => {
+                IDENTITY | "tf.IdentityN" | "tf.Cast" if g.operands(node).len() == g.results(node).len() => {
                     let kept = forward(g, node, Values::from(g.operands(node)).into_iter().map(Some));
                     g.keep_operands(node, &kept);
                     if !kept.contains(&true) {
@@ -193,8 +193,10 @@ pub fn lift(g: &mut Graph) -> Result<()> {
 
 /// Makes the contents of each variable of an entry an argument, and what it holds at the end, if written, a result.
 pub fn promote(g: &mut Graph) -> Result<()> {
+    crate::saved_model::bind(g)?;
     expose_handles(g)?;
-    promote_chosen(g, |_, _| true)
+    promote_chosen(g, |_, _| true)?;
+    crate::present::initialise(g)
 }
 
 /// [`promote`] for arguments, and the `tf.VarHandleOp`s that are chosen. Handles must have been exposed.

@@ -3,7 +3,6 @@
 
 use itertools::Itertools;
 use litemill_ir::{Builder, Graph, Mapping, Node, Region, Result, Role, Tensor, Translate, Type, Value, Values};
-use litemill_tf::dialect::with_derived_attributes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::control::{FUNCTIONAL, parts};
@@ -27,7 +26,7 @@ struct Inference {
 /// Refines the type of every value. A function's arguments get what all of its calls agree on.
 pub fn infer(g: &mut Graph) -> Result<()> {
     for (value, known) in analyse(g)? {
-        if known.ty.is_tensor() || declared_contents(&known.ty).is_some() {
+        if known.ty.is_tensor() && g.ty(value).is_tensor() || declared_contents(&known.ty).is_some() {
             g.set_type(value, known.ty);
         }
     }
@@ -121,7 +120,7 @@ impl Inference {
         } else if !is_resource(b, value) && ty.length().is_none() || declared_contents(&declared).is_some() {
             found = unknown(b, declared.clone());
         }
-        let (ty, constant) = (type_of(b, found), b.constant(found).cloned());
+        let (ty, constant) = (type_of(b, found), b.constant(found).filter(|_| declared.is_tensor()).cloned());
         let known = match self.known.remove(&value) {
             Some(seen) => Known {
                 ty: seen.ty.join(&ty).unwrap_or(declared),
@@ -180,7 +179,7 @@ impl Inference {
                 Values::new()
             }
             name => {
-                let (kind, attributes) = (name.trim_start_matches("tf."), with_derived_attributes(&op, &types));
+                let (kind, attributes) = (name.trim_start_matches("tf."), full_attrs(b, node));
                 let mut results =
                     litemill_tf::lower_one(b, kind, attributes, operands, types.len()).unwrap_or_default();
                 // The other results are scratch space, which is not the same on every device.

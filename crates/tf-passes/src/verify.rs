@@ -4,6 +4,7 @@ use litemill_ir::{DType, Error, Graph, Kind, Name, Node, Region, Result, Tensor,
 use litemill_mlir::{TFG_CONTROL, type_name};
 
 use crate::bridge::{self, Replicate};
+use crate::dataflow::SOURCE;
 use crate::functions::{self, CALLS};
 use crate::ops::*;
 use crate::tfg::TFG_GRAPH;
@@ -211,7 +212,25 @@ impl Site<'_> {
         if kind == "Switch" && g.ty(self.operands()[1]).is_tensor() {
             ensure!(g.dtype(self.operands()[1]) == DType::Bool, "its predicate must be boolean");
         }
-        if kind == "NextIteration.Sink" { Ok(()) } else { self.data_results(&control()).map(drop) }
+        if kind == "NextIteration.Sink" {
+            let source = made_by(g, self.operands()[0], &[SOURCE]).filter(|&it| g.results(it).len() == 3);
+            ensure!(
+                source.is_some_and(|it| g.results(it)[1] == self.operands()[0]),
+                "it needs the token of a `{SOURCE}`"
+            );
+            return self.counts(self.operands().len(), 0);
+        }
+        let outputs = match kind {
+            "ControlTrigger" => 0,
+            "Enter" | "Exit" | "LoopCond" => 1,
+            "Switch" | "Merge" | "NextIteration.Source" => 2,
+            "_SwitchN" => attr(g, self.node, "num_outs")?,
+            _ => return Ok(()),
+        };
+        let found = self.data_results(&control())?.len();
+        ensure!(found == outputs, "it has {outputs} results besides its control token, not {found}");
+        ensure!(kind != "Enter" || attrs(g, self.node).get("frame_name").is_some(), "it needs a frame");
+        self.regions::<0>().map(drop)
     }
 
     fn tfg(&self) -> Result<()> {
@@ -221,7 +240,13 @@ impl Site<'_> {
         }
         ensure!(self.owner() == TFG_GRAPH, "it must stand in a `tfg.graph` or a `tfg.func`");
         ensure!(self.operands().is_sorted_by_key(|&it| *self.g.ty(it) == token), "its control tokens must come last");
-        self.regions::<0>().and(self.data_results(&token)).map(drop)
+        let outputs = self.regions::<0>().and(self.data_results(&token))?.len();
+        match name(self.g, self.node) {
+            "tfg.NextIteration.Source" => ensure!(outputs == 1, "it has one result besides its control token"),
+            "tfg.NextIteration.Sink" => self.counts(self.operands().len().max(2), 1)?,
+            _ => {}
+        }
+        Ok(())
     }
 
     fn device(&self, kind: &str) -> Result<()> {

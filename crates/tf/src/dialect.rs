@@ -1,11 +1,14 @@
 //! What passes on the `tf` dialect need to know of single operators.
 
+use itertools::Itertools;
 use litemill_ir::ops::Foreign;
-use litemill_ir::{Attr, Attrs, DType, Kind, Result, Shape, Type};
+use litemill_ir::{Attr, Attrs, DType, Kind, Result, Shape, Tensor, Type, bail};
 
+pub use crate::import::unordered::{Tap, Unordered, structure};
 use crate::node_def;
-use crate::proto::{AttrEntry, NodeDef};
+use crate::proto::{self, AttrEntry, Described, NodeDef, TensorProto};
 use crate::registry::OpFacts;
+use crate::restore::Resource;
 
 /// The attributes that mark a node for a device. The importer keeps them, unlike TensorFlow's other notes.
 pub const DEVICE_MARKS: [&str; 4] =
@@ -22,21 +25,29 @@ pub fn is_stateful(op: &Foreign) -> Option<bool> {
 
 /// How many results `op` has, if that is known and depends on no attribute.
 pub fn result_count(op: &Foreign) -> Option<usize> {
-    facts(op)?.output_terms().map(|term| (!term.contains(['*', '['])).then_some(1)).sum()
+    facts(op)?.output_terms().map(|term| (!is_list(term)).then_some(1)).sum()
 }
 
-/// The attributes of `op`, and those that MLIR text leaves out because the types of its `results` imply them.
-pub fn with_derived_attributes(op: &Foreign, results: &[Type]) -> Attrs {
-    let element = |ty: &Type| match &ty.kind {
-        Kind::Opaque(name) => Attr::Opaque(name.split('<').next().unwrap_or_default().into()),
-        _ => Attr::Type(ty.dtype),
-    };
-    let terms: Vec<&str> = facts(op).into_iter().flat_map(OpFacts::output_terms).collect();
-    let lists = terms.iter().filter(|term| term.contains(['*', '['])).count();
-    let list_length = results.len().saturating_sub(terms.len() - lists) / lists.max(1);
-    let (mut attributes, mut rest) = (op.attributes.clone(), results);
-    for term in terms {
-        let Some(own) = rest.split_off(..if term.contains(['*', '[']) { list_length } else { 1 }) else { break };
+/// The attributes of `op`, and those that MLIR text leaves out because the types of its operands and results imply them.
+pub fn with_derived_attributes(op: &Foreign, operands: &[Type], results: &[Type]) -> Attrs {
+    let Some(facts) = facts(op) else { return op.attributes.clone() };
+    let attributes = derive(op.attributes.clone(), &facts.output_terms().collect_vec(), results);
+    let inputs = facts.input_terms().collect_vec();
+    // Several lists may differ in length.
+    let lengths = inputs.iter().filter(|term| is_list(term)).map(|term| term.rsplit('*').next());
+    if lengths.unique().count() > 1 { attributes } else { derive(attributes, &inputs, operands) }
+}
+
+fn is_list(term: &str) -> bool {
+    term.contains(['*', '['])
+}
+
+/// Adds to `attributes` those that `terms` name, from the `types` that these describe.
+fn derive(mut attributes: Attrs, terms: &[&str], mut types: &[Type]) -> Attrs {
+    let lists = terms.iter().filter(|term| is_list(term)).count();
+    let list_length = types.len().saturating_sub(terms.len() - lists) / lists.max(1);
+    for &term in terms {
+        let Some(own) = types.split_off(..if is_list(term) { list_length } else { 1 }) else { break };
         let derived = match (term.strip_suffix("[]"), term.split_once('*')) {
             (Some(list), _) => vec![(list, Some(Attr::List(own.iter().map(element).collect())))],
             (_, Some((kind, count))) => {
@@ -51,6 +62,28 @@ pub fn with_derived_attributes(op: &Foreign, results: &[Type]) -> Attrs {
         }
     }
     attributes
+}
+
+/// The attribute that names the elements of `ty`: `!tf_type.qint8` for a `tensor<2x!tf_type.qint8>`.
+fn element(ty: &Type) -> Attr {
+    let Kind::Opaque(name) = &ty.kind else { return Attr::Type(ty.dtype) };
+    let name = name.find('!').map_or(&**name, |start| &name[start..]);
+    Attr::Opaque(name.split(['<', '>']).next().unwrap_or_default().into())
+}
+
+/// The tensor of a `#tf_type<tensor_proto : "0x…">`, which is how MLIR holds constants of TensorFlow's own types.
+pub fn mangled_tensor(attribute: &str) -> Result<Tensor> {
+    let bytes = attribute.split('"').nth(1).and_then(|digits| hex::decode(digits.strip_prefix("0x")?).ok());
+    let Some(text) = bytes.as_deref().and_then(|bytes| bytes.strip_prefix(b"tftensor$")) else {
+        bail!("its value is not a tensor that litemill can read");
+    };
+    let binary = proto::text::to_binary(text, TensorProto::schema())?;
+    proto::constant(&proto::decode(&binary.into())?)?.into_tensor()
+}
+
+/// Whether `op` gives the handle of a table.
+pub fn is_table(op: &Foreign) -> bool {
+    Resource::of(op.name.trim_start_matches("tf.")) == Some(Resource::Table)
 }
 
 /// Marks an operator that was made without the attributes that name its operands' types. It can be lowered, not kept.

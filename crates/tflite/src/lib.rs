@@ -18,6 +18,7 @@ pub mod target;
 pub mod view;
 
 pub use carried::{carried_operators, is_imported};
+pub use dialect::mixed::{is_mixed, lower_in_place};
 pub use dialect::{Transcript, from_dialect, has_dialect};
 pub use export::integer::{has_hybrid_kernel, integer_kernel};
 pub use export::{export, export_for};

@@ -12,3 +12,16 @@ func.func @unfetched(%x: tensor<2xf32>) -> tensor<2xf32> {
   }
   return %0 : tensor<2xf32>
 }
+
+// -----
+
+// A graph that was imported without fetches stays whole.
+// CHECK: tf.Placeholder
+// NO-EVAL: it has no results
+func.func @main() {
+  tf_executor.graph {
+    %x, %c0 = tf_executor.island wraps "tf.Placeholder"() : () -> tensor<2xf32>
+    tf_executor.fetch
+  }
+  return
+}

@@ -38,7 +38,7 @@ func.func @replicas(%a: tensor<2xf32>, %b: tensor<2xf32>, %c: tensor<2xf32>) -> 
 
 // -----
 
-// NO-EVAL: TensorFlow 1's control flow has no order to run in
+// NO-EVAL: the loop never ends, or never starts
 // CHECK: "tf_executor.NextIteration.Source"() : () -> (tensor<f32>, !tf_executor.token, !tf_executor.control)
 // CHECK: "tf_executor.Enter"(%x) {frame_name = "loop", is_constant = false, parallel_iterations = 4}
 // CHECK: "tf_executor.Merge"({{.*}}) : (tensor<f32>, tensor<f32>) -> (tensor<f32>, tensor<i32>, !tf_executor.control)

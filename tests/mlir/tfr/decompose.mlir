@@ -121,3 +121,25 @@ tfr.func @tf__again(%x: !tfr.tensor) -> !tfr.tensor {
   %y = tfr.call @tf__again(%x) : (!tfr.tensor) -> !tfr.tensor
   tfr.return %y : !tfr.tensor
 }
+
+// -----
+
+// TensorFlow's generator calls `Const`, and passes numbers for tensors.
+// CHECK: "tf.Concat"
+tfr.func @tf__append(%x: !tfr.tensor) -> (!tfr.tensor) {
+  %two = arith.constant 2 : i64 loc("ops.py":3:4)
+  %value = "tfr.build_list"(%two) : (i64) -> !tfr.attr
+  %type = tfr.constant f32 -> !tfr.attr
+  %Const = tfr.call @tf__const(%value, %type) : (!tfr.attr, !tfr.attr) -> (!tfr.tensor)
+  %axis = arith.constant 0 : i64
+  %list = "tfr.build_list"(%x, %Const) : (!tfr.tensor, !tfr.tensor) -> !tfr.tensor_list
+  %Concat = tfr.call @tf__concat(%axis, %list) : (i64, !tfr.tensor_list) -> (!tfr.tensor)
+  tfr.return %Concat : !tfr.tensor loc(unknown)
+}
+tfr.func @tf__const_(!tfr.attr{tfr.name="value"},!tfr.attr{tfr.name="dtype"}) -> (!tfr.tensor<dtype>) attributes {dtype,value}
+tfr.func @tf__concat_(!tfr.tensor<i32_>,!tfr.tensor_list<N,T>) -> (!tfr.tensor<T>) attributes {N,T,i32_}
+func.func @generated() -> tensor<2xf32> attributes {test.expected = [dense<[1.0, 2.0]> : tensor<2xf32>]} {
+  %x = arith.constant dense<1.0> : tensor<1xf32>
+  %y = "tf.Append"(%x) : (tensor<1xf32>) -> tensor<2xf32>
+  return %y : tensor<2xf32>
+}

@@ -61,3 +61,19 @@ func.func @with_an_allocator(%x: tensor<f32>, %memory: !tfrt_fallback.tf_allocat
   %0 = "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
   return %0 : tensor<f32>
 }
+
+// -----
+
+// CHECK-COUNT-2: "tfrt.cond"
+func.func @a_case_becomes_branches(%i: tensor<i32>, %x: tensor<2xf32>) -> tensor<2xf32> {
+  %y = "tf.CaseRegion"(%i) ({
+    "tf.Yield"(%x) : (tensor<2xf32>) -> ()
+  }, {
+    %n = "tf.Neg"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+    "tf.Yield"(%n) : (tensor<2xf32>) -> ()
+  }, {
+    %s = "tf.Sin"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+    "tf.Yield"(%s) : (tensor<2xf32>) -> ()
+  }) {is_stateless = true} : (tensor<i32>) -> tensor<2xf32>
+  return %y : tensor<2xf32>
+}

@@ -1,8 +1,11 @@
-//! Keeps `docs/passes.md` equal to the registry. `UPDATE_DOCS=1 cargo test -p litemill` rewrites it.
+//! Keeps `docs/passes.md` and the file tests up with the registry. `UPDATE_DOCS=1 cargo test -p litemill` rewrites the page.
+
+use std::fs;
+use std::path::Path;
 
 use itertools::Itertools;
 
-use super::FAMILIES;
+use super::{FAMILIES, PASSES};
 use crate::manual::check_page;
 
 const INTRODUCTION: &str = "\
@@ -25,4 +28,16 @@ fn the_list_of_passes_is_current() {
         }
     }
     check_page("passes.md", &page);
+}
+
+#[test]
+fn every_pass_has_a_file_test() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/mlir");
+    let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect_vec();
+    let texts =
+        entries(&root).iter().flat_map(|area| entries(area)).map(|file| fs::read_to_string(file).unwrap()).join("");
+    let runs = texts.lines().filter(|line| line.starts_with("// RUN:"));
+    let flags = runs.flat_map(|line| line.split([' ', '='])).map(|word| word.trim_start_matches('-')).collect_vec();
+    let untested = PASSES.iter().map(|pass| pass.name).filter(|name| !flags.contains(name)).collect_vec();
+    assert!(untested.is_empty(), "no RUN line has {untested:?}");
 }

@@ -4,11 +4,11 @@ mod body;
 
 use itertools::Itertools;
 use litemill_ir::{
-    Attrs, Error, Function, Graph, Name, Result, Role, Table, Tensor, Type, Variable, bail, ensure, order,
+    Attr, Attrs, Error, Function, Graph, Name, Result, Role, Table, Tensor, Type, Variable, bail, ensure, order,
 };
 use rustc_hash::FxHashMap;
 
-use crate::spelling::{INIT, INPUTS, OUTPUTS, default_outputs};
+use crate::spelling::{INIT, INPUTS, OUTPUTS, SAVED_MODEL_SYMBOLS, default_outputs};
 use crate::syntax::{Block, File, Operation};
 
 /// Adds the symbols of `file` to `graph`.
@@ -18,7 +18,14 @@ pub(crate) fn build(graph: &mut Graph, file: &File) -> Result<()> {
         operations => operations,
     };
     let first = graph.functions().len();
-    for declaration in declarations {
+    let (saved, own): (Vec<_>, Vec<_>) = declarations.iter().partition(|it| it.name.starts_with("tf_saved_model."));
+    if !saved.is_empty() {
+        let listed = |it: &&Operation| Attr::Dict(Attrs::default().with(&it.name, Attr::Dict(attributes_of(it))));
+        graph.set_attributes(
+            graph.attributes().with(SAVED_MODEL_SYMBOLS, Attr::List(saved.iter().map(listed).collect())),
+        );
+    }
+    for declaration in own {
         declare(graph, declaration).map_err(|error| file.locate(declaration.offset, error))?;
     }
     let functions = declarations.iter().filter(|declaration| declaration.name == "func.func").collect_vec();
@@ -73,6 +80,8 @@ fn role(attributes: &Attrs, block: &Block) -> Result<Role> {
     let from_tensorflow = attributes.optional::<Attrs>("tf.entry_function")?.unwrap_or_default();
     let names = |ours: &str, theirs: &str, default: Vec<Name>| {
         let joined = from_tensorflow.optional::<Name>(theirs)?.filter(|joined| !joined.is_empty());
+        // A SavedModel's variables are further arguments, which it does not name.
+        let joined = joined.filter(|_| attributes.get("tf_saved_model.exported_names").is_none());
         let given = attributes.optional(ours)?.or(joined.map(|joined| joined.split(',').map(Name::from).collect()));
         let names: Vec<Name> = given.unwrap_or_else(|| default.clone());
         ensure!(names.len() == default.len(), "{} names don't fit {} {theirs}", names.len(), default.len());

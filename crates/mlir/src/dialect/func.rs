@@ -50,7 +50,11 @@ pub(super) fn signature<'a>(
         operation.set("sym_visibility", Name::from(visibility).to_attr());
     }
     operation.set("sym_name", parser.symbol()?.to_attr());
-    let (arguments, names) = annotated(parser, operation, "arg_attrs", Parser::argument)?;
+    // Bare types leave it to the body's block to name the arguments.
+    let argument =
+        |parser: &mut Parser<'a>| if parser.at("%") { parser.argument().map(Some) } else { parser.ty().map(|_| None) };
+    let (arguments, names) = annotated(parser, operation, "arg_attrs", argument)?;
+    let arguments = arguments.into_iter().flatten().collect();
     operation.name_arguments(&names);
     operation.result_types = Some(match parser.eat("->") {
         true if parser.at("(") => annotated(parser, operation, "res_attrs", Parser::ty)?.0,

@@ -33,10 +33,10 @@ pub(super) fn device_syntax(name: &str) -> Option<Syntax> {
     })
 }
 
-/// TensorFlow's tools write the constants of the `tfl` dialect as `arith.constant dense<…> : type`.
+/// TensorFlow's tools write folded constants as `arith.constant dense<…> : type`.
 pub(super) fn dense_constant(parser: &mut Parser, operation: &mut Operation) -> Result<()> {
     let value = parser.dense()?;
-    (operation.name, operation.result_types) = ("tfl.pseudo_const".into(), Some(vec![Type::of(&value)]));
+    (operation.name, operation.result_types) = ("tf.Const".into(), Some(vec![Type::of(&value)]));
     operation.set("value", value.to_attr());
     Ok(())
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Syntax, func};
 use crate::parse::Parser;
-use crate::spelling::{TFG_CONTROL, TFG_DEVICE, TFG_NAME, TFG_VERSION};
+use crate::spelling::{TFG_CONTROL, TFG_DEVICE, TFG_NAME, TFG_SINK, TFG_SOURCE, TFG_VERSION};
 use crate::syntax::{Block, Operand, Operation, ValueName};
 
 pub(super) fn syntax(name: &str) -> Option<Syntax> {
@@ -38,14 +38,16 @@ fn body<'a>(
     arguments: Vec<(ValueName<'a>, Type)>,
 ) -> Result<()> {
     parser.expect("{")?;
-    let mut nodes = Vec::new();
+    let (mut nodes, mut sinks) = (Vec::new(), Vec::new());
     while !parser.eat("}") {
-        nodes.push(node(parser)?);
+        let mut node = node(parser)?;
+        sinks.extend(split_back_edge(&mut node));
+        nodes.push(node);
     }
     let end = nodes.pop_if(|last| last.name == "tfg.return");
     let types = end.as_ref().and_then(|end| end.result_types.clone()).unwrap_or_default();
     let mut operations = sorted(parser, nodes)?;
-    operations.extend(end);
+    operations.extend(sinks.into_iter().chain(end));
 
     let (name, offset) = (ValueName::Numbered(0), function.offset);
     let operands = (0..types.len()).map(|index| Operand { name, index, offset }).collect();
@@ -101,6 +103,21 @@ fn node<'a>(parser: &mut Parser<'a>) -> Result<Operation<'a>> {
     Ok(node)
 }
 
+/// Makes a source of a loop's `NextIteration`, and gives the sink that takes over its operands, after its value.
+fn split_back_edge<'a>(node: &mut Operation<'a>) -> Option<Operation<'a>> {
+    let &(name, _) = node.results.first().filter(|_| node.name == "tfg.NextIteration")?;
+    node.name = TFG_SOURCE.into();
+    let own = Operand { name, index: 0, offset: node.offset };
+    Some(Operation {
+        name: TFG_SINK.into(),
+        offset: node.offset,
+        operands: [own].into_iter().chain(std::mem::take(&mut node.operands)).collect(),
+        result_types: Some(vec![Type::opaque(TFG_CONTROL)]),
+        location: node.location.clone(),
+        ..Operation::default()
+    })
+}
+
 /// What follows `#tf_type.func`: `<@name, {attributes}>`. The attributes only specialise a generic function.
 pub(crate) fn function_attribute(parser: &mut Parser) -> Result<Attr> {
     parser.expect("<")?;
@@ -120,8 +137,7 @@ fn sorted<'a>(parser: &Parser, nodes: Vec<Operation<'a>>) -> Result<Vec<Operatio
         if places[at].is_some() {
             continue;
         } else if slot == 0 && std::mem::replace(&mut is_entered[at], true) {
-            let error = parser.error_at(nodes[at].offset, "this node depends on itself");
-            return Err(error.help("read a graph with TensorFlow 1's loops from its GraphDef"));
+            return Err(parser.error_at(nodes[at].offset, "this node depends on itself"));
         }
         match nodes[at].operands.get(slot) {
             Some(operand) => {

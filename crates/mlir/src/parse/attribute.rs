@@ -120,6 +120,10 @@ impl<'a> Parser<'a> {
             self.expect("<")?;
             let shape = self.shape()?;
             return self.expect(">").map(|()| shape.to_attr());
+        } else if name == "tf_type" && self.at("<") {
+            // A constant of one of TensorFlow's own types is followed by its type.
+            self.skip_angles()?;
+            self.eat(":").then(|| self.nested(Self::ty)).transpose()?;
         } else if !name.contains('.') && !self.at("<") {
             return Err(self.error_at(start, format!("the attribute alias `#{name}` is not defined")));
         }

@@ -12,7 +12,7 @@ pub use attribute::type_name;
 pub(crate) use attribute::{element_name, sizes, word_or_quoted};
 use tensorflow::{terminator, typed, value_type};
 
-use crate::spelling::{INIT, INPUTS, OUTPUTS, default_outputs, is_word, spell};
+use crate::spelling::{INIT, INPUTS, OUTPUTS, SAVED_MODEL_SYMBOLS, default_outputs, is_word, spell};
 
 /// What [`print()`] shows.
 #[derive(Debug, Clone, Copy, Default)]
@@ -50,9 +50,11 @@ impl Printer<'_> {
     }
 
     fn module(&mut self) {
-        let attributes = self.g.attributes().iter().map(|(key, attr)| (&**key, typed("builtin.module", key, attr)));
+        let attributes = self.g.attributes().without(&[SAVED_MODEL_SYMBOLS]);
+        let attributes = attributes.iter().map(|(key, attr)| (&**key, typed("builtin.module", key, attr)));
         let attributes = self.suffix(attributes);
         self.text += &format!("module{}{attributes} {{", if attributes.is_empty() { "" } else { " attributes" });
+        self.saved_model_symbols();
         for (name, variable) in self.g.variables() {
             let initial = self.suffix(variable.initial.iter().map(|initial| ("initial", initial.to_attr())));
             self.line(1, &format!("mill.variable @{}{initial} : {}", word_or_quoted(name), type_name(&variable.ty)));

@@ -6,7 +6,9 @@ use litemill_ir::{Attr, Attrs, Function, Kind, Name, Node, Region, Type, Value};
 
 use super::Printer;
 use super::attribute::{quoted, single, type_name, word_or_quoted};
-use crate::spelling::{PURE, TFG_CONTROL, TFG_DEVICE, TFG_NAME, TFG_VERSION, is_handle};
+use crate::spelling::{
+    PURE, SAVED_MODEL_SYMBOLS, TFG_CONTROL, TFG_DEVICE, TFG_NAME, TFG_SINK, TFG_SOURCE, TFG_VERSION, is_handle,
+};
 
 /// The type of a value. TensorFlow's handles are the elements of scalar tensors.
 pub(super) fn value_type(ty: &Type) -> String {
@@ -54,6 +56,15 @@ pub(super) fn terminator(owner: &str) -> (&'static str, bool) {
 }
 
 impl Printer<'_> {
+    /// The module's `tf_saved_model` operations.
+    pub(super) fn saved_model_symbols(&mut self) {
+        let symbols: Vec<Attrs> = self.g.attributes().optional(SAVED_MODEL_SYMBOLS).ok().flatten().unwrap_or_default();
+        for (name, attributes) in symbols.iter().flat_map(Attrs::iter) {
+            let attributes = self.options.attribute(attributes);
+            self.line(1, &format!("{}() {attributes} : () -> ()", quoted(name.as_bytes())));
+        }
+    }
+
     /// The attributes of `op` but for those `left_out`, after a space.
     pub(super) fn foreign_attributes(&self, op: &Foreign, left_out: &[&str]) -> String {
         let own = op.attributes.iter().filter(|(key, _)| !left_out.contains(&&**key));
@@ -139,8 +150,13 @@ impl Printer<'_> {
     pub(super) fn tfg_body(&mut self, region: Region, returns: bool) {
         let g = self.g;
         let is_data = |value: &Value| *g.ty(*value) != Type::opaque(TFG_CONTROL);
-        for node in g.nodes(region) {
-            let (data, controls): (Vec<Value>, Vec<Value>) = g.operands(node).iter().copied().partition(is_data);
+        let is_sink = |node| g.op(node).get::<Foreign>().is_some_and(|op| *op.name == *TFG_SINK);
+        let nodes = g.nodes(region).filter(|&node| !is_sink(node)).map(|it| (it, self.name_results(it))).collect_vec();
+        for (node, assigned) in nodes {
+            let uses = g.results(node).first().into_iter().flat_map(|&result| g.uses(result));
+            let sink = uses.into_iter().find(|usage| usage.slot == 0 && is_sink(usage.node));
+            let operands = sink.map_or(g.operands(node), |sink| &g.operands(sink.node)[1..]);
+            let (data, controls): (Vec<Value>, Vec<Value>) = operands.iter().copied().partition(is_data);
             let bracketed = |open: &str, text: String, close: &str| match text.is_empty() {
                 true => text,
                 false => format!("{open}{text}{close}"),
@@ -156,7 +172,8 @@ impl Printer<'_> {
                 }
                 continue;
             };
-            let mut text = self.name_results(node) + op.name.trim_start_matches("tfg.") + &inputs;
+            let kind = if *op.name == *TFG_SOURCE { "NextIteration" } else { op.name.trim_start_matches("tfg.") };
+            let mut text = assigned + kind + &inputs;
             text += &bracketed(" [", self.uses(&controls), "]");
             for (word, key) in [("device", TFG_DEVICE), ("name", TFG_NAME)] {
                 if let Ok(Some(value)) = op.attributes.optional::<Name>(key) {

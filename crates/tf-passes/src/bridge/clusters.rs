@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use litemill_ir::{Attr, Builder, Graph, Name, Node, Region, Result, Value, Values};
+use rustc_hash::FxHashSet;
 
 use super::partitions::PARTITIONED_INPUTS;
 use super::{MAX_REPLICAS, METADATA, REPLICATED_INPUT, REPLICATED_OUTPUT};
 use crate::effects::bring_together;
 use crate::ops::*;
-use crate::{control, functions};
+use crate::{control, executor, functions};
 
 const REPLICATION: &str = "_replication_info";
 const DEVICE_TYPE: &str = "_xla_compile_device_type";
@@ -18,6 +19,7 @@ const LEGACY: &str = "_tpu_replicate";
 
 /// Forms the clusters of every function, after inlining calls, branches and loops.
 pub fn form(g: &mut Graph) -> Result<()> {
+    open_graphs(g)?;
     functions::inline(g)?;
     control::to_regions(g)?;
     // They only carried control edges, which the order has taken over.
@@ -29,6 +31,23 @@ pub fn form(g: &mut Graph) -> Result<()> {
         g.erase(node);
     }
     Ok(())
+}
+
+/// Opens executor graphs, whose islands may run in any order: first those that wait for no marked operator.
+pub(super) fn open_graphs(g: &mut Graph) -> Result<()> {
+    for graph in all_named(g, &[GRAPH]) {
+        let (region, mut later, mut is_later) = (g.regions(graph)[0], Vec::new(), FxHashSet::default());
+        for node in body(g, region) {
+            let mut inner = g.regions(node).iter().flat_map(|&region| g.walk(region));
+            let mut sources = g.inputs(node).into_iter().filter_map(|value| g.node_of(value));
+            if inner.any(|it| !device_marks(g, it).is_empty()) || sources.any(|it| is_later.contains(&it)) {
+                later.push(node);
+                is_later.insert(node);
+            }
+        }
+        move_before(g, &later, end(g, region));
+    }
+    executor::to_functional(g)
 }
 
 /// The cluster that `node` is marked for.
@@ -107,7 +126,7 @@ fn form_in(g: &mut Graph, region: Region) -> Result<()> {
             }
         };
         // Forming an earlier cluster may have changed the order.
-        let is_member: rustc_hash::FxHashSet<Node> = members.into_iter().collect();
+        let is_member: FxHashSet<Node> = members.into_iter().collect();
         let members = g.nodes(region).filter(|node| is_member.contains(node)).collect_vec();
         bring_together(g, &members).map_err(|between| {
             fault(g, between, "it is not marked for the cluster, but must run between two operators that are")

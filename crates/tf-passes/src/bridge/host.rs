@@ -1,32 +1,36 @@
 //! The work of a cluster that its host does, and the transfers between the two.
 
 use itertools::Itertools;
+use litemill_ir::ops::Foreign;
 use litemill_ir::{Attr, Builder, DType, Graph, Name, Node, Region, Result, Tensor, Type, Value, Values};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::{ORDINAL, PROGRAM_KEY, REPLICA_CORE, REPLICA_HOST};
 use crate::ops::*;
 
 const OUTSIDE: &str = "_xla_outside_compilation";
-const HOST_COMPUTE: &str = "tf._XlaHostComputeMlir";
-const RECEIVE: &str = "tf._XlaRecvAtHostV2";
-const SEND: &str = "tf._XlaSendFromHostV2";
+/// The device's ends of transfers.
+pub(super) const HOST_COMPUTE: &str = "tf._XlaHostComputeMlir";
+pub(super) const SEND_TO_HOST: &str = "tf.XlaSendToHost";
+/// The host's.
+pub(super) const RECEIVE: &str = "tf._XlaRecvAtHostV2";
+pub(super) const SEND: &str = "tf._XlaSendFromHostV2";
 const LOCAL: &str = "/job:localhost/replica:0/task:0/device";
 
 fn replicate_of(g: &Graph, node: Node) -> Option<Node> {
     ancestors(g, node).find(|&owner| name(g, owner) == REPLICATE)
 }
 
-fn launch(device: &str) -> litemill_ir::ops::Foreign {
+fn launch(device: &str) -> Foreign {
     op(LAUNCH, [("device", text(device))])
 }
 
 /// Moves the operators that are marked `_xla_outside_compilation` to a host launch that runs beside their cluster.
 pub fn extract_outside_compilation(g: &mut Graph) -> Result<()> {
-    let mut channels = 0..;
+    let mut channels = 0;
     for cluster in all_named(g, &[CLUSTER]) {
-        let runs = marked_runs(g, g.regions(cluster)[0])?;
-        if runs.is_empty() {
+        check_marks(g, cluster)?;
+        if !holds_mark(g, cluster) {
             continue;
         }
         let (host, replicate) = (g.add_region([]), replicate_of(g, cluster));
@@ -36,9 +40,11 @@ pub fn extract_outside_compilation(g: &mut Graph) -> Result<()> {
             Some(_) => add_one(b, op(ORDINAL, [("logical_core", Attr::Int(0))]), &[], Type::scalar(DType::I64)),
             None => constant(b, Tensor::scalar(0i64)),
         };
-        for (run, channel) in runs.iter().zip(channels.by_ref()) {
-            move_to_host(g, cluster, run, host, [key, ordinal], channel)?;
-        }
+        Extraction { cluster, address: [key, ordinal], channels: &mut channels }.region(
+            g,
+            g.regions(cluster)[0],
+            host,
+        )?;
         Builder::at_end(g, host).finish(&[]);
 
         let device = replicate.map_or(format!("{LOCAL}:CPU:0"), |_| REPLICA_HOST.into());
@@ -56,93 +62,138 @@ pub fn extract_outside_compilation(g: &mut Graph) -> Result<()> {
     Ok(())
 }
 
-/// Each stretch of operators with one mark. Constants are copied to where they are used, so they don't count.
-fn marked_runs(g: &mut Graph, region: Region) -> Result<Vec<Vec<Node>>> {
-    let mark = |g: &Graph, node| optional::<Name>(g, node, OUTSIDE);
-    for node in g.walk(region).into_iter().filter(|&node| mark(g, node).is_some()).collect_vec() {
-        require!(g, node, mark(g, node).is_some_and(|mark| !mark.is_empty()), "its `{OUTSIDE}` is empty");
+fn mark(g: &Graph, node: Node) -> Option<Name> {
+    optional(g, node, OUTSIDE)
+}
+
+fn holds_mark(g: &Graph, node: Node) -> bool {
+    g.regions(node).iter().flat_map(|&region| g.walk(region)).any(|inner| mark(g, inner).is_some())
+}
+
+/// Constants are copied to where they are used, so they lose their marks.
+fn check_marks(g: &mut Graph, cluster: Node) -> Result<()> {
+    for node in g.walk(g.regions(cluster)[0]) {
+        require!(g, node, mark(g, node).is_none_or(|mark| !mark.is_empty()), "its `{OUTSIDE}` is empty");
         if name(g, node) == CONST {
             set_attrs(g, node, |own| own.without(&[OUTSIDE]));
-        } else if !ancestors(g, node).any(|it| g.parent(it) == Some(region) && mark(g, it).is_some()) {
-            return Err(fault(g, node, "outside compilation within a branch or loop of a cluster is not supported")
-                .help("mark the whole branch or loop"));
         }
     }
-    let nodes = body(g, region).into_iter().filter(|&node| name(g, node) != CONST);
-    let runs = nodes.chunk_by(|&node| mark(g, node));
-    Ok(runs.into_iter().filter(|(mark, _)| mark.is_some()).map(|(_, run)| run.collect()).collect())
+    Ok(())
 }
 
-fn move_to_host(
-    g: &mut Graph,
+/// Builds the host's side of one cluster.
+struct Extraction<'a> {
     cluster: Node,
-    run: &[Node],
-    host: Region,
+    /// The program's key and the device's ordinal, which each of the host's transfers takes.
     address: [Value; 2],
-    channel: usize,
-) -> Result<()> {
-    let (device, members) = (g.regions(cluster)[0], run.iter().copied().collect::<FxHashSet<_>>());
-    let is_sent = |&value: &Value| {
-        g.node_of(value)
-            .is_some_and(|it| g.parent(it) == Some(device) && !members.contains(&it) && name(g, it) != CONST)
-    };
-    let (inputs, outputs) =
-        (run.iter().flat_map(|&it| g.inputs(it)).filter(is_sent).unique().collect_vec(), escaping(g, run));
-    let are_tensors = inputs.iter().chain(&outputs).all(|&value| g.ty(value).is_tensor());
-    require!(g, run[0], are_tensors, "only tensors can pass between a device and its host");
-
-    let [args, retvals] = ["args", "retvals"].map(|side| text(&format!("host_compute_channel_{channel}_{side}")));
-    let device_type = text(&optional(g, cluster, "_xla_compile_device_type").unwrap_or(Name::from("TPU")));
-    let transfer = |name, key: &Attr| {
-        op(
-            name,
-            [("device_type", device_type.clone()), ("key", key.clone()), ("_xla_has_host_transfer", Attr::Bool(true))],
-        )
-    };
-    let keys = [("host_mlir_module", text("")), ("recv_key", retvals.clone()), ("send_key", args.clone())];
-    let (input_types, output_types) = (g.general_types(&inputs), g.general_types(&outputs));
-    let b = &mut Builder::before(g, run[0]);
-    let computed = add(b, op(HOST_COMPUTE, keys), &inputs, output_types);
-    let received = add(&mut b.within(host), transfer(RECEIVE, &args), &address, input_types);
-    for &node in run {
-        g.place(node, host, None);
-        let inner = g.regions(node).iter().flat_map(|&region| g.walk(region)).chain([node]).collect_vec();
-        inner.into_iter().for_each(|node| set_attrs(g, node, |own| own.without(&[OUTSIDE])));
-    }
-    for (&input, received) in inputs.iter().zip(received) {
-        replace_some_uses(g, input, received, |g, user| is_within(g, user, host));
-    }
-    for (&output, computed) in outputs.iter().zip(computed) {
-        replace_some_uses(g, output, computed, |g, user| !is_within(g, user, host));
-    }
-    add(&mut Builder::at_end(g, host), transfer(SEND, &retvals), &[&outputs[..], &address].concat(), []);
-    Ok(())
+    /// How many channels the module has so far.
+    channels: &'a mut usize,
 }
 
-/// Runs the regions of `parallel` as one, with the host's work in the place of each transfer.
-pub(super) fn rejoin(g: &mut Graph, parallel: Node) -> Result<()> {
-    let nodes = g.regions(parallel).iter().flat_map(|&region| body(g, region)).collect_vec();
-    let transfers = nodes.iter().enumerate().filter(|&(_, &node)| matches!(name(g, node), RECEIVE | SEND));
-    let places: FxHashMap<Name, usize> =
-        transfers.filter_map(|(at, &it)| Some((optional(g, it, "key")?, at))).collect();
-    dissolve(g, parallel);
-    for (at, &compute) in nodes.iter().enumerate().filter(|&(_, &node)| name(g, node) == HOST_COMPUTE).collect_vec() {
-        let place = |key| Ok::<_, litemill_ir::Error>(places.get(&attr::<Name>(g, compute, key)?).copied());
-        let (Some(first), Some(last)) = (place("send_key")?, place("recv_key")?) else { continue };
-        let (receive, send) = (nodes[first], nodes[last]);
-        let fits = first < last
-            && last < at
-            && (name(g, receive), name(g, send)) == (RECEIVE, SEND)
-            && g.results(receive).len() == g.operands(compute).len()
-            && g.operands(send).len() == g.results(compute).len() + 2;
-        require!(g, compute, fits, "it does not match what its host receives and sends");
-        let work = nodes[first + 1..last].iter().copied().filter(|&node| g.parent(node).is_some()).collect_vec();
-        move_before(g, &work, compute);
-        replace(g, receive, &Values::from(g.operands(compute)));
-        replace(g, compute, &Values::from(g.operands(send)));
-        g.erase(send);
+impl Extraction<'_> {
+    /// Moves each stretch of operators with one mark from `device` to the end of `host`.
+    fn region(&mut self, g: &mut Graph, device: Region, host: Region) -> Result<()> {
+        let nodes = body(g, device).into_iter().filter(|&node| name(g, node) != CONST).chunk_by(|&node| mark(g, node));
+        let runs = nodes.into_iter().map(|(mark, run)| (mark.is_some(), run.collect_vec())).collect_vec();
+        drop(nodes);
+        for (is_marked, run) in runs {
+            if is_marked {
+                self.move_to_host(g, &run, host)?;
+                continue;
+            }
+            for node in run.into_iter().filter(|&node| holds_mark(g, node)).collect_vec() {
+                self.follow(g, node, host)?;
+            }
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// Gives the host a branch or loop like `node`, and has the device tell it each condition.
+    fn follow(&mut self, g: &mut Graph, node: Node, host: Region) -> Result<()> {
+        let (kind, regions, channel) = (name(g, node).to_owned(), g.regions(node).to_vec(), self.channel());
+        require!(g, node, matches!(&*kind, IF | CASE | WHILE), "outside compilation can't stand within it");
+        let own = regions.iter().map(|_| g.add_region([])).collect_vec();
+        let mut operands = Values::new();
+        if kind != WHILE {
+            let (condition, key) = (g.operands(node)[0], text(&format!("if_predicate_channel_{channel}")));
+            add(&mut Builder::before(g, node), host_compute(&key, channel), &[condition], []);
+            operands = self.receive(g, host, &key, &[condition]);
+        }
+        for (at, (&device, &part)) in regions.iter().zip(&own).enumerate() {
+            self.region(g, device, part)?;
+            let mut results = Values::new();
+            if kind == WHILE && at == 0 {
+                let (condition, key) = (g.yielded(device)[0], text(&format!("while_condition_channel_{channel}")));
+                add(
+                    &mut Builder::before(g, end(g, device)),
+                    op(SEND_TO_HOST, [("key", key.clone())]),
+                    &[condition],
+                    [],
+                );
+                results = self.receive(g, part, &key, &[condition]);
+            }
+            Builder::at_end(g, part).finish(&results);
+        }
+        set_attrs(g, node, |own| own.with("is_stateless", Attr::Bool(false)));
+        Builder::at_end(g, host).foreign(op(&kind, [("is_stateless", Attr::Bool(false))]), &operands, &own, []);
+        Ok(())
+    }
+
+    fn move_to_host(&mut self, g: &mut Graph, run: &[Node], host: Region) -> Result<()> {
+        let (device, members) = (g.regions(self.cluster)[0], run.iter().copied().collect::<FxHashSet<_>>());
+        let is_sent = |&value: &Value| {
+            let is_own = g.node_of(value).is_some_and(|source| members.contains(&source) || name(g, source) == CONST);
+            let first = g.region_of(value).and_then(|region| g.first(region));
+            !is_own && first.is_some_and(|first| is_within(g, first, device))
+        };
+        let inputs = run.iter().flat_map(|&it| g.inputs(it)).filter(is_sent).unique().collect_vec();
+        let outputs = escaping(g, run);
+        let are_tensors = inputs.iter().chain(&outputs).all(|&value| g.ty(value).is_tensor());
+        require!(g, run[0], are_tensors, "only tensors can pass between a device and its host");
+
+        let (channel, types) = (self.channel(), g.general_types(&outputs));
+        let key = text(&format!("host_compute_channel_{channel}_args"));
+        let computed = add(&mut Builder::before(g, run[0]), host_compute(&key, channel), &inputs, types);
+        let received = self.receive(g, host, &key, &inputs);
+        for &node in run {
+            g.place(node, host, None);
+            let inner = g.regions(node).iter().flat_map(|&region| g.walk(region)).chain([node]).collect_vec();
+            inner.into_iter().for_each(|node| set_attrs(g, node, |own| own.without(&[OUTSIDE])));
+        }
+        for (&input, received) in inputs.iter().zip(received) {
+            replace_some_uses(g, input, received, |g, user| is_within(g, user, host));
+        }
+        for (&output, computed) in outputs.iter().zip(computed) {
+            replace_some_uses(g, output, computed, |g, user| !is_within(g, user, host));
+        }
+        let send = self.transfer(g, SEND, &answer_key(channel));
+        add(&mut Builder::at_end(g, host), send, &[&outputs[..], &self.address].concat(), []);
+        Ok(())
+    }
+
+    fn channel(&mut self) -> usize {
+        *self.channels += 1;
+        *self.channels - 1
+    }
+
+    /// What the end of `host` gets of the device's `values`.
+    fn receive(&self, g: &mut Graph, host: Region, key: &Attr, values: &[Value]) -> Values {
+        let (receive, types) = (self.transfer(g, RECEIVE, key), g.general_types(values));
+        add(&mut Builder::at_end(g, host), receive, &self.address, types)
+    }
+
+    fn transfer(&self, g: &Graph, name: &str, key: &Attr) -> Foreign {
+        let device_type = text(&optional(g, self.cluster, "_xla_compile_device_type").unwrap_or(Name::from("TPU")));
+        op(name, [("device_type", device_type), ("key", key.clone()), ("_xla_has_host_transfer", Attr::Bool(true))])
+    }
+}
+
+fn answer_key(channel: usize) -> Attr {
+    text(&format!("host_compute_channel_{channel}_retvals"))
+}
+
+fn host_compute(key: &Attr, channel: usize) -> Foreign {
+    op(HOST_COMPUTE, [("host_mlir_module", text("")), ("recv_key", answer_key(channel)), ("send_key", key.clone())])
 }
 
 /// Moves each copy of a host's tensors to the device out of the host's launch, into one on the device.

@@ -4,6 +4,7 @@ pub mod clusters;
 mod collective;
 pub mod host;
 pub mod partitions;
+mod rejoin;
 pub mod replicas;
 mod scale_out;
 mod simulate;
@@ -38,7 +39,7 @@ pub fn cluster_for_devices(g: &mut Graph) -> Result<()> {
 
 fn cluster_without_variables(g: &mut Graph) -> Result<()> {
     executor::prune(g)?;
-    executor::to_functional(g)?;
+    clusters::open_graphs(g)?;
     partitions::reorder_inputs(g)?;
     clusters::form(g)?;
     decompose::decompose(g)?;

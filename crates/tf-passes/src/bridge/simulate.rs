@@ -4,7 +4,7 @@ use itertools::Itertools;
 use litemill_ir::{Builder, Copier, Graph, Node, Result, Tensor, Translate, Value, Values};
 
 use super::collective::{Collective, Exchange, mean};
-use super::{METADATA, ORDINAL, Replicate, host, partitions};
+use super::{METADATA, ORDINAL, Replicate, partitions, rejoin};
 use crate::ops::*;
 
 /// Leaves no `tf_device` operator, and no replication.
@@ -23,7 +23,8 @@ pub(crate) fn run_on_one_device(g: &mut Graph) -> Result<()> {
 pub(super) fn open_devices(g: &mut Graph) -> Result<()> {
     crate::functions::inline(g)?;
     all_named(g, &[CLUSTER, LAUNCH]).into_iter().for_each(|node| dissolve(g, node));
-    all_named(g, &[PARALLEL]).into_iter().rev().try_for_each(|node| host::rejoin(g, node))?;
+    all_named(g, &[PARALLEL]).into_iter().rev().try_for_each(|node| rejoin::rejoin(g, node))?;
+    g.verify()?;
     for copy in all_named(g, &["tf.TPUCopyWithDynamicShape"]) {
         require!(g, copy, g.operands(copy).len() >= g.results(copy).len(), "it needs an operand for each result");
         replace(g, copy, &Values::from(g.operands(copy)));

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::library::{Library, Parameter, Signature};
 use super::quantized::Grids;
 use super::scalars;
-use crate::ops::{add, attr, attrs, name};
+use crate::ops::{CONST, add, attr, attrs, name};
 
 /// Calls, branches and loops may nest this deep.
 const MAX_DEPTH: usize = 40;
@@ -156,7 +156,7 @@ impl<'a> Expander<'a> {
                     self.region(regions[0], [vec![plain(Attr::Int(index))], carried].concat(), frame)
                 });
             }
-            ("tfr.constant" | "arith.constant" | "tfl.pseudo_const" | "tf.Const", []) => match named.get("value") {
+            ("tfr.constant" | "arith.constant" | "tf.Const", []) => match named.get("value") {
                 Some(Attr::Tensor(tensor)) if op != "tfr.constant" => Tensor(self.b.tensor((**tensor).clone())),
                 value => plain(value.cloned().ok_or_else(|| Error::new("a constant needs a `value`"))?),
             },
@@ -201,7 +201,15 @@ impl<'a> Expander<'a> {
         let Some(signature) = self.library.declaration(callee) else {
             return self.undeclared(&op, &operands, attributes, are_lists);
         };
-        let operands = completed(signature, operands, named)?;
+        let mut operands = completed(signature, operands, named)?;
+        // TensorFlow's generator passes a number where a tensor of it is meant.
+        for (parameter, item) in signature.arguments.iter().zip(&mut operands) {
+            if let (Parameter::Data { derives, .. }, Item::Attribute(attr, dtype)) = (parameter, &*item) {
+                let fixed =
+                    derives.first().and_then(|name| scalars::element_type(&Type::opaque(name.strip_suffix('_')?)));
+                *item = Item::Tensor(self.b.tensor(scalars::tensor(attr, fixed.or(*dtype))?));
+            }
+        }
         for (parameter, item) in signature.arguments.iter().zip(&operands) {
             let derived = match (parameter, item) {
                 (Parameter::Attribute { name, .. }, Item::Attribute(attr, _)) => vec![(name, attr.clone())],
@@ -212,6 +220,9 @@ impl<'a> Expander<'a> {
             for (name, attr) in derived.into_iter().filter(|(name, _)| !name.ends_with('_')) {
                 attributes = attributes.with(name, attr);
             }
+        }
+        if let (CONST, Some(value)) = (&*op, attributes.get("value")) {
+            return Ok(vec![Item::Tensor(self.b.tensor(scalars::tensor(value, attributes.optional("dtype")?)?))]);
         }
         grouped(&self.add(&op, &flattened(&operands), attributes, are_lists.len())?, are_lists)
     }

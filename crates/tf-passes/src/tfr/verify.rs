@@ -10,7 +10,7 @@ const FORMS: &[(&str, &str, &str)] = &[
     ("tfr.cast shape.to_extent_tensor tfr.get_shape", "t", "t"),
     ("tfr.get_element_type", "t", "a"),
     ("tfr.constant arith.constant", "", "a"),
-    ("tfl.pseudo_const", "", "t"),
+    ("tf.Const", "", "t"),
     ("tfr.constant_tensor", "a", "t"),
     ("tfr.get_element", "la", "t"),
     ("tfr.get_length", "l", "a"),
@@ -100,6 +100,8 @@ fn call(library: &Library, callee: &str, operands: &str, results: &str) -> Resul
     // Attributes at the end may be left to their defaults.
     let wanted: String = signature.arguments.iter().map(kind_of).collect();
     let given = operands.len().clamp(wanted.trim_end_matches('a').len(), wanted.len());
-    expect("operands", operands, &wanted[..given])?;
+    let is_declared = library.definition(callee).is_none();
+    let promoted = |(at, kind)| if is_declared && kind == 'a' && wanted.get(at..=at) == Some("t") { 't' } else { kind };
+    expect("operands", &operands.char_indices().map(promoted).collect::<String>(), &wanted[..given])?;
     expect("results", results, &signature.results.iter().map(kind_of).collect::<String>())
 }

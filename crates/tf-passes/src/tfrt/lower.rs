@@ -2,19 +2,22 @@
 
 use litemill_ir::ops::Foreign;
 use litemill_ir::{
-    Attr, AttrValue, Attrs, Builder, Error, Function, Graph, Mapping, Name, Node, OpKind, Result, Role, Type, Value,
-    Values, bail, ensure,
+    Attr, AttrValue, Attrs, Builder, Function, Graph, Mapping, Name, Node, OpKind, Result, Role, Type, Value, Values,
+    bail, ensure,
 };
 use rustc_hash::FxHashMap;
 
 use super::*;
-use crate::ops::{CONST, add, add_one, attr, foreign, op, op_with, text};
+use crate::ops::{CONST, add, add_one, foreign, full_attrs, op, op_with, text};
+use crate::{control, executor};
 
 const DEFAULT_DEVICE: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
 
-/// Lowers every function. Control flow must be in functional form, and an argument of the type `tf_allocator` serves
-/// all the operators of its function.
+/// Lowers every function. An argument of the type `tf_allocator` serves all the operators of its function.
 pub fn lower(g: &mut Graph) -> Result<()> {
+    executor::to_functional(g)?;
+    control::cases_to_branches(g)?;
+    control::to_functional(g)?;
     let (mut lowering, functions) = (Lowering::default(), g.functions().to_vec());
     let mut lowered = functions.iter().map(|function| lowering.function(g, function)).collect::<Result<Vec<_>>>()?;
     lowered.append(&mut lowering.loop_bodies);
@@ -107,20 +110,16 @@ impl Lowering {
 
     fn node(&mut self, place: &mut Place, node: Node, operands: &[Value]) -> Result<Values> {
         let source = foreign(place.b, node).filter(|op| op.name.starts_with("tf.") && place.b.regions(node).is_empty());
-        let Some(source) = source.cloned() else {
-            let error = Error::new("only `tf` operators without regions have a fallback form");
-            return Err(
-                error.help("run `--tf-executor-to-functional-conversion --tf-region-control-flow-to-functional` first")
-            );
-        };
+        let Some(source) = source.cloned() else { bail!("only `tf` operators have a fallback form") };
         let types = place.b.general_types(place.b.results(node));
         let callee = |key| source.attributes.required::<Name>(key);
         Ok(match (&*source.name, operands) {
-            (CONST, []) => {
-                let value = attr::<litemill_ir::Tensor>(place.b, node, "value")?.to_attr();
-                add(place.b, op(CONSTANT, [("value", value)]), &[], [tensor()])
+            (CONST, []) if let Some(value @ Attr::Tensor(_)) = source.attributes.get("value") => {
+                add(place.b, op(CONSTANT, [("value", value.clone())]), &[], [tensor()])
             }
-            ("tf.PartitionedCall" | "tf.StatefulPartitionedCall", _) => place.call(callee("f")?, operands)?,
+            ("tf.PartitionedCall" | "tf.StatefulPartitionedCall" | "tf.LegacyCall", _) => {
+                place.call(callee("f")?, operands)?
+            }
             ("tf.If", [condition, arguments @ ..]) => {
                 let branches = [("a_true_fn", callee("then_branch")?), ("b_false_fn", callee("else_branch")?)];
                 let condition = place.predicate(*condition);
@@ -136,7 +135,6 @@ impl Lowering {
                 let condition = place.test(callee("cond")?, operands)?;
                 place.chained(op("tfrt.while", [("body_fn", Attr::Symbol(trip))]), &[condition], operands, &types)
             }
-            ("tf.Case", _) => bail!("`tf.Case` has no fallback form; write it as nested `tf.If`s"),
             _ => self.execute(place, node, &source, operands)?,
         })
     }
@@ -158,7 +156,7 @@ impl Lowering {
 
     fn execute(&mut self, place: &mut Place, node: Node, source: &Foreign, operands: &[Value]) -> Result<Values> {
         let types = place.b.general_types(place.b.results(node));
-        let attributes = litemill_tf::dialect::with_derived_attributes(source, &types);
+        let attributes = full_attrs(place.b, node);
         ensure!(
             !attributes.iter().any(|(_, it)| matches!(it, Attr::Symbol(_))),
             "an operator that calls a function has no fallback form"

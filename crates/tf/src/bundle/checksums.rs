@@ -63,7 +63,7 @@ impl Shard {
 }
 
 /// A CRC as checkpoints store it.
-pub(super) fn masked(crc: u32) -> u32 {
+pub fn masked(crc: u32) -> u32 {
     crc.rotate_right(15).wrapping_add(0xa282_ead8)
 }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::checksums::masked;
 use litemill_source::{self as source, CHECKPOINT_INDEX_MAGIC as MAGIC};
 
-const FOOTER_BYTES: usize = 48;
+pub const FOOTER_BYTES: usize = 48;
 /// Keys share prefixes, so without a limit a small file could spell out gigabytes of them.
 const MAX_KEY_BYTES: usize = 4096;
 /// The most that Snappy can expand its input.

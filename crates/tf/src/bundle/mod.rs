@@ -11,8 +11,9 @@ use bytes::Bytes;
 use litemill_ir::{Error, Result};
 use litemill_tensor::{DType, Sizes, Tensor};
 
-pub use checksums::Checksums;
 use checksums::Shard;
+pub use checksums::{Checksums, masked};
+pub use index::FOOTER_BYTES;
 use slices::Block;
 
 use crate::proto::{self, BundleEntryProto, BundleHeaderProto, data_type};

@@ -7,5 +7,5 @@ mod structure;
 
 pub use body::{Body, NodeId, Port};
 pub use reach::{Reached, Roots};
-pub use schedule::{Block, Step, schedule};
+pub use schedule::{Block, Step, outermost, schedule};
 pub use structure::{Cond, Loop};

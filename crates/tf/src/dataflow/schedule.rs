@@ -40,6 +40,12 @@ pub fn schedule(reached: &Reached) -> Result<Block> {
     scheduler.block(ROOT, reached.roots.results.clone(), &reached.roots.effects, &mut Vec::new())
 }
 
+/// The nodes that stand in no conditional and no loop.
+pub fn outermost(reached: &Reached) -> Result<Vec<NodeId>> {
+    let structure = Structure::of(reached)?;
+    Ok(reached.nodes.iter().copied().filter(|&node| structure.scope(node) == ROOT).collect())
+}
+
 struct Scheduler<'a> {
     reached: &'a Reached<'a>,
     structure: &'a Structure<'a>,

@@ -50,7 +50,7 @@ pub fn graph_def(g: &Graph) -> Result<Plan<'_>> {
         }
     }
     let message = writer.finish(main);
-    Plan::new(writer, message)
+    Plan::new(writer, message).checked(&format!("{USE_SAVED_MODEL}, or store the weights smaller with `--quantize`"))
 }
 
 fn by_node<'a>(names: &'a [Name], values: &[Value]) -> Result<Named<'a>> {

@@ -3,6 +3,7 @@
 //! [`raise()`] turns core operators into `tf` ones. It leaves constants, which are computed as they are written, and
 //! branches and loops, whose regions the writer makes functions of.
 
+mod checkpoint;
 mod functions;
 mod gpu_fusion;
 mod graph_def;
@@ -15,6 +16,7 @@ mod writer;
 use std::collections::BTreeMap;
 use std::io::Write;
 
+pub use checkpoint::KEY_PREFIX;
 pub use gpu_fusion::{fusable_batch_norms, fuse_for_gpu};
 pub use graph_def::graph_def;
 use litemill_ir::{Error, Graph, Result};
@@ -28,22 +30,35 @@ const MAX_BYTES: u64 = i32::MAX as u64;
 pub struct Plan<'g> {
     graph: &'g Graph,
     message: wire::Message,
+    weights: Vec<checkpoint::Weight>,
     operators: BTreeMap<String, usize>,
 }
 
 impl<'g> Plan<'g> {
-    fn new(writer: writer::Writer<'g>, message: wire::Message) -> Result<Self> {
-        if message.len() > MAX_BYTES {
-            let error =
-                Error::new(format!("the graph takes {} bytes, and TensorFlow reads 2 GiB at most", message.len()));
-            return Err(error.help("store the weights smaller with `--quantize`, or cut the graph with `--outputs`"));
-        }
-        Ok(Self { graph: writer.g, message, operators: writer.operators })
+    fn new(writer: writer::Writer<'g>, message: wire::Message) -> Self {
+        Self { graph: writer.g, message, weights: writer.weights, operators: writer.operators }
     }
 
-    /// The file's size in bytes.
+    /// Refuses a graph that is too large, with the `way_out`.
+    fn checked(self, way_out: &str) -> Result<Self> {
+        let size = self.message.len();
+        let error = || Error::new(format!("the graph takes {size} bytes, and TensorFlow reads 2 GiB at most"));
+        if size > MAX_BYTES { Err(error().help(way_out)) } else { Ok(self) }
+    }
+
+    /// The size in bytes of the file and of the checkpoint's data.
     pub fn size(&self) -> u64 {
-        self.message.len()
+        self.message.len() + checkpoint::size(self.graph, &self.weights)
+    }
+
+    /// Whether the file needs a checkpoint beside it.
+    pub fn has_checkpoint(&self) -> bool {
+        !self.weights.is_empty()
+    }
+
+    /// Writes the checkpoint's one shard into `data`, and gives its index.
+    pub fn write_checkpoint(&self, data: impl Write, progress: impl Fn(u64)) -> Result<Vec<u8>> {
+        checkpoint::write(self.graph, &self.weights, data, |done| progress(self.message.len() + done))
     }
 
     /// How often each of TensorFlow's operators occurs, but for constants, inputs and outputs.

@@ -1,18 +1,26 @@
-//! The `saved_model.pb` of a SavedModel. It needs no other file: weights are constants, and an init op sets variables.
+//! The `saved_model.pb` of a SavedModel. Weights are constants as long as they fit, and an init op sets variables.
 
 use litemill_ir::{Attr, Attrs, Error, Graph, Result, Role, Type};
 
-use super::Plan;
 use super::wire::Message;
 use super::writer::{Scope, Writer, type_attr, type_number};
+use super::{MAX_BYTES, Plan};
 use crate::node_def;
 
 /// The signature, and its output, through which loaders find what to run first.
 const INIT: &str = "__saved_model_init_op";
 
+const SHRINK: &str = "cut the graph with `--outputs`, or choose fewer signatures with `--signature`";
+
 /// Lays out the entries of a raised graph as the signatures of a SavedModel with the tag `serve`.
 pub fn saved_model(g: &Graph) -> Result<Plan<'_>> {
+    let frozen = lay_out(g, false)?;
+    if frozen.message.len() <= MAX_BYTES { Ok(frozen) } else { lay_out(g, true)?.checked(SHRINK) }
+}
+
+fn lay_out(g: &Graph, has_checkpoint: bool) -> Result<Plan<'_>> {
     let (mut writer, mut main) = (Writer::new(g), Scope::default());
+    writer.has_checkpoint = has_checkpoint;
     let mut meta_graph = Message::default().nested(1, Message::default().text(4, "serve"));
     for function in g.functions() {
         let Role::Entry { inputs, outputs } = &function.role else { continue };
@@ -34,8 +42,16 @@ pub fn saved_model(g: &Graph) -> Result<Plan<'_>> {
     if !writer.variables.is_empty() {
         meta_graph = initialise(&mut writer, &mut main, meta_graph)?;
     }
+    if !writer.weights.is_empty() {
+        meta_graph = writer.saver(&mut main, meta_graph)?;
+    }
     let meta_graph = meta_graph.nested(2, writer.finish(main));
-    Plan::new(writer, Message::default().number(1, 1).nested(2, meta_graph))
+    Ok(Plan::new(writer, Message::default().number(1, 1).nested(2, meta_graph)))
+}
+
+/// A `VariableDef`: its handle, its initialiser, its snapshot, and that it is a resource.
+pub(super) fn variable_def(handle: &str, assign: &str, read: &str) -> Message {
+    Message::default().text(1, &format!("{handle}:0")).text(2, assign).text(3, &format!("{read}:0")).number(5, 1)
 }
 
 fn tensor_info(node: &str, ty: &Type) -> Result<Message> {
@@ -58,9 +74,7 @@ fn initialise(writer: &mut Writer, main: &mut Scope, meta_graph: Message) -> Res
         main.add(&initial, "Const", Vec::new(), &typed.with("value", Attr::Tensor(value.into())))?;
         main.add(&assign, "AssignVariableOp", vec![handle.clone(), initial], &typed)?;
         main.add(&read, "ReadVariableOp", vec![handle.clone()], &typed)?;
-        // A `VariableDef`: its handle, its initialiser, its snapshot, and that it is a resource.
-        let definition = Message::default().text(1, &format!("{handle}:0")).text(2, &assign);
-        definitions.push(1, definition.text(3, &format!("{read}:0")).number(5, 1));
+        definitions.push(1, variable_def(handle, &assign, &read));
         assignments.push(format!("^{assign}"));
     }
     let init = writer.names.fresh("init");

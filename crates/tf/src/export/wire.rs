@@ -5,6 +5,10 @@ use std::io::Write;
 use litemill_ir::{Error, Graph, Result, Value, ensure};
 use prost::encoding::{WireType, encode_key, encode_varint};
 
+pub(super) fn failure(error: std::io::Error) -> Error {
+    Error::new(format!("can't write the output: {error}"))
+}
+
 /// The elements of `value` belong at `offset` of the encoded bytes.
 struct Gap {
     offset: usize,
@@ -73,7 +77,6 @@ impl Message {
     }
 
     pub fn write(&self, graph: &Graph, mut out: impl Write, progress: impl Fn(u64)) -> Result<()> {
-        let failure = |error: std::io::Error| Error::new(format!("can't write the output: {error}"));
         let (mut start, mut filled) = (0, 0);
         for gap in &self.gaps {
             let tensor = graph.evaluate(gap.value)?;

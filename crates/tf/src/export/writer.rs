@@ -8,6 +8,7 @@ use litemill_ir::{
 };
 use rustc_hash::FxHashMap;
 
+use super::checkpoint::Weight;
 use super::names::Names;
 use super::wire::Message;
 use crate::node_def;
@@ -18,6 +19,8 @@ use crate::registry::OpFacts;
 const PRODUCER: i32 = 1395;
 /// A constant up to this size is repeated in each function that uses it, where shape inference can see it.
 const SMALL_BYTES: usize = 256;
+/// If there is a checkpoint, it holds the constants above this size.
+const STORED_BYTES: usize = 1 << 16;
 
 /// What the main graph and its functions share.
 pub(super) struct Writer<'g> {
@@ -28,6 +31,9 @@ pub(super) struct Writer<'g> {
     pub operators: BTreeMap<String, usize>,
     /// The node that gives each variable's handle.
     pub variables: BTreeMap<Name, String>,
+    /// Whether large constants become variables, and those that have.
+    pub has_checkpoint: bool,
+    pub weights: Vec<Weight>,
     /// The first constant that is computed as each is. Signatures each have their own copy of the weights.
     originals: FxHashMap<Value, Value>,
 }
@@ -114,7 +120,7 @@ impl<'g> Writer<'g> {
     pub fn new(g: &'g Graph) -> Self {
         let (names, library, operators, variables) = Default::default();
         let originals = if g.functions().len() > 1 { originals(g) } else { FxHashMap::default() };
-        Self { g, names, library, operators, variables, originals }
+        Self { g, names, library, operators, variables, has_checkpoint: false, weights: Vec::new(), originals }
     }
 
     /// The `GraphDef` of the `main` graph and of the functions that it calls.
@@ -162,6 +168,9 @@ impl<'g> Writer<'g> {
 
     fn constant(&mut self, scope: &mut Scope, value: Value) -> Result<String> {
         let (g, ty) = (self.g, self.g.ty(value));
+        if self.has_checkpoint && ty.dtype != DType::Str && ty.byte_count() > Some(STORED_BYTES) {
+            return self.store(scope, value);
+        }
         let source = g.node_of(value).map_or("", |node| g.origin(node).name());
         let name = self.names.fresh(&format!("{source}/const"));
         let node = NodeDef { name, op: "Const".into(), input: Vec::new(), attr: vec![entry("dtype", &type_attr(ty))?] };

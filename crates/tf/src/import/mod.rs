@@ -1,8 +1,10 @@
 //! Imports what the chosen signatures need into the IR, with a `Foreign` operator for each TensorFlow node.
 
 mod attributes;
+mod blocks;
 mod nodes;
 mod resources;
+pub mod unordered;
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -14,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub use attributes::{RESOURCE_TYPE, result_types, shape, value_type};
+use blocks::Emit;
 use nodes::Emitter;
 
 use crate::bundle::Checkpoint;

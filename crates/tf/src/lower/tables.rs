@@ -53,7 +53,7 @@ fn element_types(b: &Builder, handle: Value) -> Result<[DType; 2]> {
 }
 
 fn is_mutable(b: &Builder, handle: Value) -> Result<bool> {
-    Ok(declaration(b, handle)?.1.starts_with("Mutable"))
+    Ok(declaration(b, handle)?.1.trim_start_matches("tf.").starts_with("Mutable"))
 }
 
 /// A table begins with what the checkpoint holds. Otherwise a mutable one begins empty, and any other unfilled.

@@ -19,6 +19,7 @@ pub struct OpFacts<'a> {
     references: &'a str,
     outputs: &'a str,
     defaults: &'a str,
+    inputs: &'a str,
 }
 
 /// The `DataType` numbers of a node's results.
@@ -48,8 +49,9 @@ impl<'a> OpFacts<'a> {
     /// Reads the columns that follow the name.
     pub fn parse(columns: &'a str) -> Self {
         let mut columns = columns.split('\t');
-        let [state, references, outputs, defaults] = std::array::from_fn(|_| columns.next().unwrap_or_default());
-        Self { state, references, outputs, defaults }
+        let [state, references, outputs, defaults, inputs] =
+            std::array::from_fn(|_| columns.next().unwrap_or_default());
+        Self { state, references, outputs, defaults, inputs }
     }
 
     /// Whether running the op reads or changes anything but its operands and results.
@@ -64,6 +66,11 @@ impl<'a> OpFacts<'a> {
     /// How each output's type is given: as `T`, `T*N`, `T[]` or a number.
     pub fn output_terms(self) -> impl Iterator<Item = &'a str> {
         pairs(self.outputs).map(|(_, description)| description.trim_start_matches('&'))
+    }
+
+    /// How each input's type is given, unless the outputs name the same attributes.
+    pub fn input_terms(self) -> impl Iterator<Item = &'a str> {
+        self.inputs.split_whitespace()
     }
 
     /// Whether the first output is a reference.

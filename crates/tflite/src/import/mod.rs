@@ -15,7 +15,7 @@ mod subgraph;
 mod tensors;
 
 use litemill_ir::tensor::MappedFile;
-use litemill_ir::{Error, Graph, Result};
+use litemill_ir::{Builder, Error, Graph, Result, Value, Values};
 use litemill_source::{COPY_AGAIN, Selection};
 use rustc_hash::FxHashSet;
 pub use show::to_dialect;
@@ -56,6 +56,16 @@ pub fn import(file: &MappedFile, selection: &Selection, purpose: Purpose) -> Res
     }
     graph.erase_all_dead();
     Ok(graph)
+}
+
+/// Builds the subgraph of some number on arguments, and gives its results.
+type Call<'a> = &'a mut dyn FnMut(&mut Builder, i32, &[Value]) -> Result<Values>;
+
+/// Lets `build` add subgraphs of `file` to a graph of its own, as core operators.
+pub(crate) fn with_subgraphs(file: &MappedFile, build: impl FnOnce(Call) -> Result<()>) -> Result<()> {
+    let model = Model::decode(file.as_ref())?;
+    let mut importer = Importer::new(&model, file, Purpose::Evaluate);
+    build(&mut |b, number, arguments| importer.call(b, number, arguments))
 }
 
 struct Importer<'m> {

@@ -2,15 +2,17 @@
 
 use std::collections::hash_map::Entry;
 
-use litemill_ir::ensure;
 use litemill_ir::ops::Foreign;
 use litemill_ir::tensor::MappedFile;
 use litemill_ir::{Attr, AttrValue, Attrs, Builder, Function, Graph, Name, Origin, Result, Role, Type, Value, Values};
+use litemill_ir::{DType, Error, kernels};
 use rustc_hash::FxHashMap;
 
-use super::tensors::{dtype, is_quantized};
+use super::tensors::{dtype, is_quantized, sizes};
 use super::{Importer, Purpose, entry};
-use crate::dialect::{CONSTANT, IMPLIED, INIT_FUNCTION, NO_VALUE};
+use crate::dialect::{
+    CONSTANT, IMPLIED, INIT_FUNCTION, INTERMEDIATES, IS_VARIABLE, NO_VALUE, QUANTIZED_CONSTANT, numbered, quantized,
+};
 use crate::schema::{self as s, BuiltinOperator as B, BuiltinOptions, Model, Operator, SubGraph, TensorType};
 
 /// The options that the dialect has no attribute for.
@@ -19,7 +21,7 @@ const UNSPOKEN: [&str; 5] = ["quantized_bias_type", "in_data_type", "out_data_ty
 /// The signatures of a `file` that [`export`](crate::export()) wrote, as functions of `tfl` operators.
 ///
 /// # Errors
-/// If it has quantized tensors, or ones that keep their elements between runs.
+/// If a tensor is quantized in blocks, or in a way of its own.
 pub fn to_dialect(file: &MappedFile) -> Result<Graph> {
     let model = Model::decode(file.as_ref())?;
     let (importer, mut graph) = (Importer::new(&model, file, Purpose::Convert), Graph::new());
@@ -41,6 +43,10 @@ fn add(b: &mut Builder, name: &str, attributes: Attrs, ty: Type) -> Value {
     b.results(node)[0]
 }
 
+fn type_attribute(ty: &Type) -> Attr {
+    Attr::Opaque(litemill_mlir::type_name(ty).into())
+}
+
 impl Importer<'_> {
     fn show_function(&self, graph: &mut Graph, name: Name, role: Role, number: i32) -> Result<()> {
         let subgraph = entry(&self.model.subgraphs, number, "subgraph")?;
@@ -55,13 +61,15 @@ impl Importer<'_> {
     fn shown_types(&self, subgraph: &SubGraph, indices: &[i32]) -> Result<Vec<Type>> {
         let shown = |&index: &i32| {
             let tensor = entry(&subgraph.tensors, index, "tensor")?;
-            let is_plain = !is_quantized(tensor) && !tensor.is_variable;
-            ensure!(is_plain, "the dialect `tfl` is not written with quantized tensors, or a recurrent layer's state");
             if tensor.r#type == TensorType::RESOURCE {
-                Ok(Type::opaque("!tf_type.resource"))
-            } else {
-                self.declared_type(tensor)
+                return Ok(Type::opaque("!tf_type.resource"));
             }
+            let ty = self.declared_type(tensor)?;
+            let Some(grid) = self.grid(subgraph, tensor)? else { return Ok(ty) };
+            // Weights leave out the least integer, so that they are symmetric.
+            let is_weight = ty.dtype == DType::I8 && grid.is_symmetric() && self.has_data(tensor)?;
+            let least = is_weight.then(|| self.elements(tensor)?.to_i64s().map_err(Error::from)).transpose()?;
+            quantized::spell(&ty, &grid, least.and_then(|all| all.into_iter().min()))
         };
         indices.iter().map(shown).collect()
     }
@@ -89,9 +97,18 @@ impl Importer<'_> {
         if index == -1 {
             return Ok(add(b, NO_VALUE, Attrs::default().with("value", Attr::Bool(true)), Type::opaque("none")));
         }
-        self.shown_types(subgraph, &[index])?;
-        let tensor = self.elements(entry(&subgraph.tensors, index, "tensor")?)?;
-        Ok(add(b, CONSTANT, Attrs::default().with("value", tensor.to_attr()), Type::of(&tensor)))
+        let (ty, tensor) =
+            (self.shown_types(subgraph, &[index])?.remove(0), entry(&subgraph.tensors, index, "tensor")?);
+        let value = match tensor.is_variable {
+            true => kernels::zeros(dtype(tensor.r#type)?, &sizes(tensor)?)?,
+            false => self.elements(tensor)?,
+        };
+        let state = tensor.is_variable.then_some((IS_VARIABLE, Attr::Bool(true)));
+        let attributes: Attrs = [("value", value.to_attr())].into_iter().chain(state).collect();
+        Ok(match is_quantized(tensor) {
+            true => add(b, QUANTIZED_CONSTANT, attributes.with("qtype", type_attribute(&ty)), ty),
+            false => add(b, CONSTANT, attributes, Type::of(&value)),
+        })
     }
 
     fn show_operator(
@@ -147,9 +164,7 @@ impl Importer<'_> {
                     .attributes()
                     .into_iter()
                     .filter(|(key, _)| !UNSPOKEN.contains(key) && !IMPLIED.contains(key));
-                attributes = spoken
-                    .map(|(key, attr)| (key, if key == "weights_format" { text("DEFAULT") } else { attr }))
-                    .collect();
+                attributes = spoken.map(|(key, attr)| (key, numbered::spell(key, attr))).collect();
             }
         }
         if code.builtin() == B::CUSTOM {
@@ -158,6 +173,13 @@ impl Importer<'_> {
         }
         let name = format!("tfl.{}", code.builtin().to_string().to_lowercase()).into();
         let types = self.shown_types(subgraph, &operator.outputs)?;
+        if let (B::QUANTIZE, [ty]) = (code.builtin(), &types[..]) {
+            attributes = attributes.with("qtype", type_attribute(ty));
+        }
+        let inner = self.shown_types(subgraph, operator.intermediates.as_deref().unwrap_or_default())?;
+        for (key, ty) in INTERMEDIATES.into_iter().zip(&inner) {
+            attributes = attributes.with(key, type_attribute(ty));
+        }
         let node = b.foreign(Foreign { name, attributes, has_effect: true }, &operands, &regions, types);
         Ok(b.results(node).into())
     }
