@@ -168,6 +168,22 @@ def test_integers_at_the_edges(dtype):
     check(functions, np.repeat(values, len(values)), np.tile(values, len(values)))
 
 
+@pytest.mark.parametrize("dtype", [jnp.int4, jnp.uint4, jnp.float8_e4m3fn, jnp.float8_e5m2])
+def test_narrow_types(dtype):
+    bits = 8 if jnp.issubdtype(dtype, jnp.floating) else 4
+    every = np.arange(2**bits, dtype=np.uint8).view(dtype)
+
+    def functions(x, k):
+        y = x.astype(dtype)
+        results = y, k.astype(dtype), y + y, jnp.asarray(every).reshape(4, -1).T, jnp.asarray(every[-9:])
+        # Each magnitude is compared on its own, by its bits.
+        return [jnp.nan_to_num(z.astype(jnp.float32), nan=0.3).view(jnp.int32) for z in results]
+
+    numbers = np.sort(every.astype(np.float32))
+    ties = (numbers[1:] + numbers[:-1]) / 2
+    check(functions, np.float32([*EDGES, 464, 465, 61439, 61440, *ties, *numbers * 1.01]), integers(-99, 99, 30))
+
+
 def test_sorts_keep_ties_in_order():
     def functions(x, k):
         by_two = lax.sort((k, x, jnp.cumsum(k, 1)), num_keys=2)

@@ -1,7 +1,9 @@
 //! Makes tensors of the elements that text and bytecode store.
 
 use litemill_ir::tensor::{Bool, Bytes, Sizes, element_count};
-use litemill_ir::{DType, Kind, Result, Tensor, Type, ensure, kernels};
+use litemill_ir::{DType, Result, Tensor, Type, ensure, kernels};
+
+use crate::Narrow;
 
 /// How much memory the constants that one file writes as a single element may take together.
 const MAX_SPLAT_BYTES: usize = 1 << 30;
@@ -16,39 +18,34 @@ pub(crate) struct Constants {
 pub(crate) struct Storage {
     pub dtype: DType,
     pub shape: Sizes,
-    /// The high bits of each byte that an integer narrower than a byte leaves unused.
-    spare_bits: u32,
+    pub narrow: Option<Narrow>,
 }
 
 impl Storage {
     /// Nothing, unless `ty` has a fixed shape and elements that a core type holds.
     pub(crate) fn of(ty: &Type) -> Option<Self> {
-        let Kind::Opaque(name) = &ty.kind else {
-            return Some(Self { dtype: ty.dtype, shape: ty.shape.sizes().filter(|_| ty.is_tensor())?, spare_bits: 0 });
-        };
-        let mut parts = name.strip_prefix("tensor<")?.strip_suffix('>')?.split('x');
-        let (dtype, spare_bits) = match parts.next_back()? {
-            "i4" | "si4" => (DType::I8, 4),
-            "ui4" => (DType::U8, 4),
-            "i2" | "si2" => (DType::I8, 6),
-            "ui2" => (DType::U8, 6),
-            _ => return None,
-        };
-        Some(Self { dtype, shape: parts.map(|size| size.parse().ok()).collect::<Option<_>>()?, spare_bits })
+        match Narrow::of(ty) {
+            Some((shape, narrow)) => Some(Self { dtype: narrow.holder(), shape: shape.sizes()?, narrow: Some(narrow) }),
+            None => Some(Self { dtype: ty.dtype, shape: ty.shape.sizes().filter(|_| ty.is_tensor())?, narrow: None }),
+        }
     }
 
     /// The elements that `bytes` hold, as a vector. Booleans may be packed, the first in the lowest bit.
     pub(crate) fn vector(&self, bytes: Bytes) -> Result<Tensor> {
         let count = element_count(&self.shape).unwrap_or(usize::MAX);
-        let spare = self.spare_bits;
+        if let Some(narrow) = self.narrow {
+            let numbers: Vec<f64> = (0..=u8::MAX).map(|byte| narrow.decode(byte)).collect();
+            return Ok(Tensor::from_f64s(
+                self.dtype,
+                &[bytes.len()],
+                bytes.iter().map(|&byte| numbers[usize::from(byte)]),
+            )?);
+        }
         Ok(match self.dtype {
             DType::Bool if bytes.len() == count.div_ceil(8) => {
                 Tensor::vector((0..count).map(|at| Bool::from(bytes[at / 8] >> (at % 8) & 1 == 1)).collect())
             }
             DType::Bool => Tensor::vector(bytes.iter().map(|&byte| Bool::from(byte != 0)).collect()),
-            DType::I8 if spare > 0 => {
-                Tensor::vector(bytes.iter().map(|&byte| (byte << spare) as i8 >> spare).collect())
-            }
             dtype => Tensor::from_bytes(dtype, &[bytes.len() / dtype.size()], bytes)?,
         })
     }

@@ -7,6 +7,7 @@ mod build;
 pub mod bytecode;
 mod constants;
 mod dialect;
+mod narrow;
 mod parse;
 mod print;
 mod source;
@@ -18,6 +19,7 @@ use litemill_ir::tensor::Bytes;
 use litemill_ir::{Attr, AttrValue, Error, Graph, Name, Result};
 
 pub use dialect::stablehlo;
+pub use narrow::Narrow;
 pub use print::{PrintOptions, print, type_name};
 pub use source::Source;
 pub use spelling::{

@@ -32,7 +32,7 @@ impl<'a> Parser<'a> {
         Ok(self.typed_dense()?.0)
     }
 
-    /// A constant, and its type as it is written: integers narrower than a byte are held in bytes.
+    /// A constant, and its type as it is written: narrow elements are held in a wider type.
     pub(crate) fn typed_dense(&mut self) -> Result<(Tensor, Type)> {
         let start = self.offset;
         self.expect("dense")?;
@@ -81,7 +81,12 @@ impl<'a> Parser<'a> {
             }
             ([], numbers) => {
                 let mut bytes = Vec::new();
-                numbers.iter().try_for_each(|number| encode(number, dtype.real(), &mut bytes))?;
+                for number in numbers {
+                    match storage.narrow.and_then(|narrow| narrow.parse(number)) {
+                        Some(exact) => encode(&exact.to_string(), dtype, &mut bytes)?,
+                        None => encode(number, dtype.real(), &mut bytes)?,
+                    }
+                }
                 Tensor::from_bytes(dtype, &[bytes.len() / dtype.size()], bytes.into())?
             }
             _ => bail!("expected {dtype} elements, found strings"),

@@ -11,6 +11,7 @@ mod elementwise;
 mod indexing;
 mod layout;
 mod linear;
+mod narrow;
 mod quantized;
 mod raise;
 mod random;
@@ -172,11 +173,11 @@ impl<'h> Lowerer<'h> {
         ensure!(fits_region || !self.is_vectorised, "`{name}` can't be part of a comparator or a reducer");
         let declared = b.general_types(b.results(node));
         let mut cx = Cx { b: b.reborrow(), lowerer: self, node, name, attributes, inputs: operands.into(), declared };
-        let mut results = match row.manner {
-            Manner::Stored => row.apply(&mut cx)?,
-            Manner::Whole => quantized::in_floats(&mut cx, |cx| row.apply(cx))?,
-            Manner::Elementwise => quantized::in_floats(&mut cx, |cx| cx.before_broadcasts(|cx| row.apply(cx)))?,
-        };
+        let mut results = narrow::in_holders(&mut cx, |cx| match row.manner {
+            Manner::Stored => row.apply(cx),
+            Manner::Whole => quantized::in_floats(cx, |cx| row.apply(cx)),
+            Manner::Elementwise => quantized::in_floats(cx, |cx| cx.before_broadcasts(|cx| row.apply(cx))),
+        })?;
         let declared = b.results(node).iter().map(|&result| quantized::stored_type(b.ty(result))).collect_vec();
         ensure!(results.len() == declared.len(), "it has {} results, not {}", results.len(), declared.len());
         for (result, ty) in results.iter_mut().zip(declared).filter(|(_, ty)| ty.is_tensor()) {

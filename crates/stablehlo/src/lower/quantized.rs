@@ -3,6 +3,7 @@
 
 use litemill_ir::quant::{Granularity, Quantization, Storage};
 use litemill_ir::{Tensor, Type};
+use litemill_mlir::Narrow;
 use litemill_mlir::stablehlo::Quantized;
 
 use super::prelude::*;
@@ -12,7 +13,9 @@ pub(super) const LOWERINGS: &[Lowering] =
 
 /// The type that a value of the source type `ty` is lowered to.
 pub(super) fn stored_type(ty: &Type) -> Type {
-    Quantized::of(ty).map_or_else(|| ty.without_symbols(), |(shape, it)| Type::tensor(it.storage(), shape))
+    let held = || Narrow::of(ty).map(|(shape, it)| Type::tensor(it.holder(), shape));
+    let stored = Quantized::of(ty).map(|(shape, it)| Type::tensor(it.storage(), shape));
+    stored.or_else(held).unwrap_or_else(|| ty.without_symbols())
 }
 
 /// Runs `lower` with floats in place of quantized operands and results.
