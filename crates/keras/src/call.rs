@@ -1,5 +1,6 @@
 //! What a layer is built with: its arguments, settings and weights, and a builder.
 
+use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
 use litemill_ir::{Attr, Builder, DType, Error, Result, Tensor, Value, bail, ensure};
@@ -23,7 +24,9 @@ impl Env<'_> {
             let Some(row) = table::find(layer) else { bail!("it is not supported") };
             let mut cx = Call { args, kwargs, ..Call::new(self, layer, b) };
             cx.set_origin(origin.clone());
-            Ok(match row.build(&mut cx)? {
+            let output = row.build(&mut cx)?;
+            cx.refuse_unread()?;
+            Ok(match output {
                 Data::Tensor(Masked { value, .. }) if row.keeps_mask => Data::Tensor(Masked { value, mask: cx.mask() }),
                 output => output,
             })
@@ -39,6 +42,8 @@ pub struct Call<'a> {
     pub layer: &'a Layer,
     pub args: Vec<Data>,
     pub kwargs: Data,
+    /// The names of the keyword arguments and settings that have been asked for.
+    read: RefCell<Vec<String>>,
 }
 
 impl<'a> Deref for Call<'a> {
@@ -57,7 +62,38 @@ impl DerefMut for Call<'_> {
 impl<'a> Call<'a> {
     /// A call of `layer` without arguments.
     pub fn new(env: &'a Env<'a>, layer: &'a Layer, b: &'a mut Builder) -> Self {
-        Self { b: b.reborrow(), env, layer, args: Vec::new(), kwargs: Data::None }
+        Self { b: b.reborrow(), env, layer, args: Vec::new(), kwargs: Data::None, read: RefCell::default() }
+    }
+
+    /// Calls a layer that this one holds. If this one is always called in training mode, so is that.
+    pub fn call_inner(&mut self, layer: &Layer, args: Vec<Data>, mut kwargs: Data) -> Result<Data> {
+        if self.flag("training")? && !kwargs.has("training") && !layer.is_function() {
+            kwargs = Data::Dict(kwargs.entries().to_vec());
+            kwargs.set("training", Data::Bool(true));
+        }
+        self.env.call(&mut self.b, layer, args, kwargs)
+    }
+
+    /// Says that the arguments with the space-separated `names` are taken care of, or don't change the result.
+    pub fn accept(&self, names: &str) {
+        self.read.borrow_mut().extend(names.split(' ').map(String::from));
+    }
+
+    /// A function has too many spellings to list them all, so an argument that nothing asked for is an error.
+    fn refuse_unread(&self) -> Result<()> {
+        if !self.layer.is_function() {
+            return Ok(());
+        }
+        // Some versions of Keras 3 give every operation a layer's policy for types, which does nothing.
+        self.accept(if self.layer.config.get("dtype").text().is_none() { "name dtype" } else { "name" });
+        let settings = if self.layer.config.has("function") { &[] } else { self.layer.config.entries() };
+        let read = self.read.borrow();
+        let is_unread =
+            |(key, data): &&(String, Data)| !matches!(data, Data::None | Data::Bool(false)) && !read.contains(key);
+        match self.kwargs.entries().iter().chain(settings).find(is_unread) {
+            Some((key, _)) => bail!("its argument `{key}` is not supported"),
+            None => Ok(()),
+        }
     }
 
     pub fn is_keras_2(&self) -> bool {
@@ -72,6 +108,7 @@ impl<'a> Call<'a> {
 
     /// The keyword argument, or else the setting, that has one of the space-separated `names`.
     pub fn named(&self, names: &str) -> &Data {
+        self.accept(names);
         let found = names.split(' ').flat_map(|name| [self.kwargs.get(name), self.layer.config.get(name)]);
         found.into_iter().find(|data| **data != Data::None).unwrap_or(&Data::None)
     }
@@ -180,7 +217,7 @@ impl<'a> Call<'a> {
 
     /// The ascending axes of `x` in the setting `axis`, or else `default`.
     pub fn axes(&self, x: Value, default: &[i64]) -> Result<Vec<usize>> {
-        let listed = self.setting_or("axis", default.to_vec())?;
+        let listed = self.setting_or("axis dim reduction_indices", default.to_vec())?;
         let mut axes = listed.into_iter().map(|axis| self.axis(x, axis, 0)).collect::<Result<Vec<_>>>()?;
         axes.sort_unstable();
         Ok(axes)

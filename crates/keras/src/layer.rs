@@ -114,6 +114,17 @@ impl Layer {
         }
     }
 
+    /// Whether it stands for a function: one of `keras.ops`, or in Keras 2 one of TensorFlow's.
+    pub fn is_function(&self) -> bool {
+        self.config.has("function") || self.is_operation()
+    }
+
+    /// Whether it, or a cell or layer that it holds, drops values in training.
+    pub fn has_dropout(&self) -> bool {
+        let is_positive = |key| f64::from_data(self.config.get(key)) > Some(0.0);
+        is_positive("dropout") || is_positive("recurrent_dropout") || self.children.iter().any(Self::has_dropout)
+    }
+
     /// Whether a flag is true.
     pub fn is_set(&self, key: &str) -> bool {
         bool::from_data(self.config.get(key)) == Some(true)

@@ -84,7 +84,7 @@ pub fn sequential(cx: &mut Call) -> Result<Data> {
         [input] => Data::Tensor(Masked { mask: cx.mask(), ..*input }),
         _ => cx.argument(0, "inputs").clone(),
     };
-    cx.layer.children.iter().try_fold(first, |x, layer| cx.env.call(&mut cx.b, layer, vec![x], Data::None))
+    cx.layer.children.iter().try_fold(first, |x, layer| cx.call_inner(layer, vec![x], Data::None))
 }
 
 /// Output `output` of call `call` of a layer.
@@ -177,7 +177,7 @@ impl<'a> Network<'a> {
             let missing = needed.filter(|needed| !self.results.contains_key(needed)).collect_vec();
             if missing.is_empty() {
                 let (args, kwargs) = self.arguments(layer, call)?;
-                self.results.insert((name, at), cx.env.call(&mut cx.b, layer, args, kwargs)?.tensors());
+                self.results.insert((name, at), cx.call_inner(layer, args, kwargs)?.tensors());
             } else {
                 ensure!(entered.insert((name, at)), "the layer `{name}` is part of a cycle");
                 pending.extend(missing.into_iter().rev());

@@ -119,8 +119,8 @@ pub fn by_name(cx: &mut Call, x: Value, name: &str, settings: &Data) -> Result<V
 }
 
 /// ReLU with all of Keras's settings.
-fn rectify(cx: &mut Call, x: Value) -> Result<Value> {
-    let (slope, threshold) = (cx.setting_or("negative_slope", 0.0)?, cx.setting_or("threshold", 0.0)?);
+pub fn rectify(cx: &mut Call, x: Value) -> Result<Value> {
+    let (slope, threshold) = (cx.setting_or("negative_slope alpha", 0.0)?, cx.setting_or("threshold", 0.0)?);
     let top = cx.setting_or("max_value", f64::INFINITY)?;
     cx.emit(match (slope, threshold) {
         (0.0, 0.0) => x.clamped(0.0, top),

@@ -5,6 +5,7 @@ use super::dense::project;
 use super::merging::unless_masked;
 use super::prelude::*;
 use super::reshaping::repeat;
+use super::structure::without_dropout;
 
 const PROJECTIONS: &str = "query_dense/kernel query_dense/bias?use_bias key_dense/kernel key_dense/bias?use_bias \
     gate_dense/kernel?use_gate=true gate_dense/bias?use_gate=true?use_bias value_dense/kernel value_dense/bias?use_bias \
@@ -42,6 +43,7 @@ fn masked_argument(cx: &mut Call, position: usize, name: &str) -> Result<Option<
 }
 
 fn multi_head(cx: &mut Call) -> Result<Data> {
+    without_dropout(cx)?;
     let (Some(query), Some(value)) = (masked_argument(cx, 0, "query")?, masked_argument(cx, 1, "value")?) else {
         bail!("it takes a query and a value")
     };
@@ -113,6 +115,7 @@ fn attention_mask(
 }
 
 fn single_head(cx: &mut Call) -> Result<Data> {
+    without_dropout(cx)?;
     let inputs = super::merging::inputs(cx)?;
     let ([query, value @ key] | [query, value, key]) = inputs[..] else {
         bail!("it takes a query, a value and maybe a key")

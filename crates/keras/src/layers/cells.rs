@@ -3,6 +3,7 @@
 use super::convolution::{convolve, convolve_in_place};
 use super::dense::contract;
 use super::prelude::*;
+use super::structure::without_dropout;
 use crate::layer::Layer;
 
 const WEIGHTS: &str = "kernel recurrent_kernel bias?use_bias";
@@ -14,6 +15,7 @@ pub const ROWS: &[Row] =
 pub type Step = (Value, Values);
 
 fn on_its_own(cx: &mut Call) -> Result<Data> {
+    without_dropout(cx)?;
     let (x, states) = (cx.float_input()?, cx.argument(1, "states").tensors());
     let (output, states) = step(cx, x, &states.iter().map(|state| state.value).collect_vec())?;
     Ok(Data::List(vec![output.into(), states.into_iter().collect()]))

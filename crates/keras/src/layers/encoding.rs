@@ -1,6 +1,6 @@
 //! Layers that turn values into indices, and indices into vectors.
 
-use litemill_ir::{Name, Table, Tensor};
+use litemill_ir::{Error, Name, Table, Tensor, printable};
 
 use super::prelude::*;
 use crate::call::constant;
@@ -47,6 +47,10 @@ fn encode(cx: &mut Call, indices: Value, depth: usize, [index_type, dtype]: [DTy
 fn vocabulary(cx: &Call, dtype: DType) -> Result<Vec<Data>> {
     let mut tokens = match cx.layer.config.get("vocabulary") {
         Data::List(tokens) => tokens.clone(),
+        Data::Text(path) if cx.is_keras_2() => {
+            let error = Error::new(format!("the file does not hold its vocabulary, only the path {}", printable(path)));
+            return Err(error.help("give the layer its vocabulary as a list, and save the model again"));
+        }
         _ => {
             let file = cx.env.container.asset(&cx.layer.path, "vocabulary.txt")?;
             let Ok(text) = str::from_utf8(&file) else { bail!("its vocabulary is not UTF-8") };
@@ -62,6 +66,8 @@ fn vocabulary(cx: &Call, dtype: DType) -> Result<Vec<Data>> {
 }
 
 fn lookup(cx: &mut Call, dtype: DType) -> Result<Value> {
+    let is_utf8 = ["utf-8", "utf8"].contains(&&*cx.text_or("encoding", "utf-8")?.to_lowercase());
+    ensure!(is_utf8, "only UTF-8 strings are supported");
     let (mut tokens, unknown_count) = (vocabulary(cx, dtype)?, cx.setting_or("num_oov_indices", 1i64)?);
     let (mask, gives_indices) = (cx.named("mask_token").clone(), cx.text_or("output_mode", "int")? == "int");
     // The mask has index 0, but only where indices are the output. The unknown tokens' indices follow.

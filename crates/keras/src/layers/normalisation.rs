@@ -71,9 +71,15 @@ fn standardised(b: &mut Builder, x: Value, axes: &[usize], epsilon: f64) -> Resu
 }
 
 fn batch(cx: &mut Call, x: Value) -> Result<Value> {
-    let (axes, epsilon) = (cx.axes(x, &[-1])?, cx.setting_or("epsilon", 1e-3)?);
+    let is_virtual = cx.setting::<Option<usize>>("virtual_batch_size")?.is_some();
+    // Keras 2 saves the axes of virtual batches with one more axis in front.
+    let real = |axis: i64| cx.axis(x, axis - i64::from(is_virtual && axis > 0), 0);
+    let mut axes: Vec<usize> = cx.setting_or("axis", vec![-1])?.into_iter().map(real).try_collect()?;
+    axes.sort_unstable();
+    let epsilon = cx.setting_or("epsilon", 1e-3)?;
     if cx.flag("training")? && *cx.layer.config.get("trainable") != Data::Bool(false) {
-        ensure!(cx.mask().is_none(), "it is called with `training=True` and a mask");
+        let is_plain = cx.mask().is_none() && !is_virtual && !cx.flag("renorm")?;
+        ensure!(is_plain, "it is called with `training=True`, and has a mask, `renorm` or virtual batches");
         let others = (0..cx.known_rank(x)?).filter(|axis| !axes.contains(axis)).collect_vec();
         let y = standardised(cx, x, &others, epsilon)?;
         return scale_and_shift(cx, y, &axes);

@@ -6,6 +6,7 @@ use super::cells::{state_widths, step};
 use super::convolution::convolve;
 use super::merging::unless_masked;
 use super::prelude::*;
+use super::structure::without_dropout;
 
 /// A stateful layer's state holds at most this many numbers.
 const MAX_STATE: usize = 1 << 28;
@@ -26,6 +27,7 @@ fn given_states(cx: &Call) -> Vec<Masked> {
 }
 
 fn recur(cx: &mut Call) -> Result<Data> {
+    without_dropout(cx)?;
     let (x, mask, is_time_major) = (cx.float_input()?, cx.mask(), cx.flag("time_major")?);
     // Steps go first, and channels last.
     let (time_axis, is_channels_first) = (usize::from(!is_time_major), cx.is_channels_first());
@@ -131,7 +133,7 @@ fn bidirectional(cx: &mut Call) -> Result<Data> {
     for (layer, states) in cx.layer.children.iter().zip(<[_; 2]>::from(states.split_at(states.len() / 2))) {
         let states = states.iter().map(|state| state.value).collect();
         let kwargs = Data::dict([("initial_state", states), ("zero_output_for_mask", Data::Bool(gives_sequence))]);
-        let results = cx.env.call(&mut cx.b, layer, vec![Data::Tensor(x)], kwargs)?.tensors();
+        let results = cx.call_inner(layer, vec![Data::Tensor(x)], kwargs)?.tensors();
         let Some((output, states)) = results.split_first() else { bail!("its layer gives no output") };
         outputs.push(output.value);
         last_states.extend(states.iter().copied().map(Data::Tensor));

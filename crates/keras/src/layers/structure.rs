@@ -28,7 +28,7 @@ pub const ROWS: &[Row] = &[
         let kept = cx.reduce(Reduction::Any, differs, [last], true)?;
         Ok(Data::Tensor(Masked { value: cx.emit(kept.select(x, 0))?, mask: Some(cx.squeeze(kept, [last])?) }))
     }),
-    row_any("SpectralNormalization", |cx| cx.env.call(&mut cx.b, &cx.layer.children[0], cx.args.clone(), Data::None))
+    row_any("SpectralNormalization", |cx| cx.call_inner(&cx.layer.children[0], cx.args.clone(), Data::None))
         .weights("| vector_u"),
     row_any("TimeDistributed", time_distributed),
     row_any("TensorFlowOpLayer", crate::operations::tensorflow_node),
@@ -38,6 +38,11 @@ pub const ROWS: &[Row] = &[
 pub fn at_inference<'c, 'a>(cx: &'c mut Call<'a>) -> Result<&'c mut Call<'a>> {
     ensure!(!cx.flag("training")?, "the model calls it with `training=True`, so its result is random");
     Ok(cx)
+}
+
+/// As [`at_inference`], for a layer that is random only if it has dropout.
+pub fn without_dropout(cx: &mut Call) -> Result<()> {
+    if cx.layer.has_dropout() { at_inference(cx).map(drop) } else { Ok(()) }
 }
 
 /// Applies a layer to every step at once, as if the steps were more of the batch.
@@ -51,7 +56,7 @@ fn time_distributed(cx: &mut Call) -> Result<Data> {
     let step = Masked { value: merge(first)?, mask: mask.map(&mut merge).transpose()? };
     let step = Masked { mask: step.mask.filter(|&mask| cx.rank(mask) > Some(1)), ..step };
     ensure!(cx.inputs().len() == 1, "it has several inputs");
-    let outputs = cx.env.call(&mut cx.b, &cx.layer.children[0], vec![Data::Tensor(step)], Data::None)?;
+    let outputs = cx.call_inner(&cx.layer.children[0], vec![Data::Tensor(step)], Data::None)?;
     let mask = mask.filter(|_| !cx.is_since(super::recurrent::ENDS_MASKS));
     outputs.try_map(&mut |part| {
         let Data::Tensor(Masked { value, .. }) = *part else { return Ok(None) };

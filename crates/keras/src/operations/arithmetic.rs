@@ -1,7 +1,7 @@
 //! Elementwise functions, reductions and products.
 
 use super::*;
-use crate::layers::activations::by_name;
+use crate::layers::activations::{by_name, rectify};
 use crate::layers::dense::contract;
 use crate::layers::normalisation::unit_length;
 
@@ -12,7 +12,7 @@ macro_rules! direct {
     };
 }
 
-const ACTIVATIONS: &str = "relu relu6 sigmoid softplus softsign silu swish logsigmoid leakyrelu hardsigmoid hardsilu \
+const ACTIVATIONS: &str = "relu6 sigmoid softplus softsign silu swish logsigmoid leakyrelu hardsigmoid hardsilu \
     hardswish hardtanh elu selu celu gelu glu mish softmax logsoftmax tanhshrink softshrink hardshrink squareplus \
     sparseplus sparsesigmoid sparsemax";
 
@@ -45,6 +45,7 @@ pub const ROWS: &[Row] = direct! {
     }
     @
     row(ACTIVATIONS, activation),
+    row("relu", |cx| first(cx).and_then(|x| floating(cx, x)).and_then(|x| rectify(cx, x))),
     row("divide truedivide truediv realdiv", |cx| float_formula(cx, |x, y| x / y)),
     row("dividenonan", |cx| float_formula(cx, |x, y| y.equal(0).select(0, x / y))),
     row("reciprocal", |cx| of_float(cx, |x| 1.0 / x)),
@@ -100,6 +101,7 @@ pub const ROWS: &[Row] = direct! {
     row("matmul", matmul),
     row("einsum", |cx| {
         let (equation, operands) = (cx.setting::<String>("subscripts equation")?, cx.args.clone());
+        cx.accept("optimize");
         let operands = promoted(cx, &operands)?;
         cx.einsum(&equation, &operands)
     }),
@@ -143,6 +145,7 @@ fn activation(cx: &mut Call) -> Result<Value> {
         cx.layer.config.get("function").text().and_then(|path| path.rsplit('.').next()).unwrap_or(&cx.layer.class);
     let settings = if cx.layer.config.has("function") { cx.kwargs.clone() } else { cx.layer.config.clone() };
     let x = first(cx).and_then(|x| floating(cx, x))?;
+    cx.accept("alpha negative_slope threshold b axis approximate");
     by_name(cx, x, &crate::weights::snake_case(class), &settings)
 }
 

@@ -8,7 +8,10 @@ use crate::layers::reshaping::repeat;
 
 pub const ROWS: &[Row] = &[
     row("getitem", index),
-    row("shape", |cx| first(cx).and_then(|x| cx.shape_of(x))),
+    row("shape", |cx| {
+        let shape = first(cx).and_then(|x| cx.shape_of(x))?;
+        in_index_type(cx, shape, "out_type")
+    }),
     row("reshape", |cx| with_sizes(cx, "newshape shape", Reshape {}.into())),
     row("broadcastto", |cx| with_sizes(cx, "shape", Broadcast {}.into())),
     row("tile", |cx| {
@@ -28,7 +31,7 @@ pub const ROWS: &[Row] = &[
         cx.expand_dims(x, axes)
     }),
     row("squeeze", |cx| {
-        let (x, axes) = (first(cx)?, cx.setting_or("axis", Vec::<i64>::new())?);
+        let (x, axes) = (first(cx)?, cx.setting_or("axis squeeze_dims", Vec::<i64>::new())?);
         cx.tensorflow("Squeeze", [("squeeze_dims", axes.to_attr())], &[x])
     }),
     row("transpose", |cx| {
@@ -66,6 +69,7 @@ pub const ROWS: &[Row] = &[
         let x = first(cx)?;
         let axis = cx.axis(x, cx.setting_or("axis", 0)?, 0)?;
         let count = cx.known_size(x, axis)?;
+        cx.accept("num");
         Ok(cx.unpack(x, axis, count)?.into_iter().collect())
     }),
     row("pad", pad),
@@ -80,6 +84,7 @@ pub const ROWS: &[Row] = &[
         if !cx.is_keras_2() {
             indices = cx.emit(indices.cast(DType::I32).floor_mod(x.size(axis)))?;
         }
+        cx.accept("validate_indices");
         cx.apply(Gather { axis, batch_dims }, &[x, indices])
     }),
     row("onehot", |cx| {
@@ -95,12 +100,15 @@ pub const ROWS: &[Row] = &[
     row_any("topk", |cx| {
         let (x, count) = (first(cx)?, cx.setting_or("k", 1usize)?);
         let count = cx.emit(count)?;
-        Ok(cx.apply_many(TopK {}, &[x, count])?.into_iter().collect())
+        let [values, indices] = cx.apply_n(TopK {}, &[x, count])?;
+        cx.accept("sorted is_stable");
+        Ok([values, in_index_type(cx, indices, "index_type")?].into_iter().collect())
     }),
     row("resize", |cx| {
         let changes_frame =
             ["preserve_aspect_ratio", "crop_to_aspect_ratio", "pad_to_aspect_ratio"].map(|name| cx.flag(name));
         ensure!(changes_frame.into_iter().all(|flag| flag == Ok(false)), "keeping the aspect ratio is not supported");
+        cx.accept("fill_mode fill_value");
         let (x, size) = (operand(cx, 0, "images")?, sizes(cx, "size")?);
         let (method, antialias) = (cx.text_or("method interpolation", "bilinear")?, cx.flag("antialias")?);
         let size = exprs![cx.element(size, 0)?, cx.element(size, 1)?];
@@ -109,6 +117,11 @@ pub const ROWS: &[Row] = &[
     row("depthtospace", |cx| rearrange_blocks(cx, "DepthToSpace")),
     row("spacetodepth", |cx| rearrange_blocks(cx, "SpaceToDepth")),
 ];
+
+fn in_index_type(cx: &mut Call, x: Value, setting: &str) -> Result<Value> {
+    let dtype = crate::layer::dtype_named(&cx.text_or(setting, "int32")?)?;
+    cx.cast(x, dtype)
+}
 
 fn axis(cx: &Call, x: Value, name: &str, added: usize) -> Result<usize> {
     cx.axis(x, cx.setting(name)?, added)
@@ -137,6 +150,7 @@ fn parts(cx: &mut Call, added: usize) -> Result<(Values, usize)> {
 fn split(cx: &mut Call) -> Result<Data> {
     let x = first(cx)?;
     let (axis, how) = (cx.axis(x, cx.setting_or("axis", 0)?, 0)?, "indices_or_sections num_or_size_splits");
+    cx.accept("num");
     let parts = match cx.setting::<usize>(how) {
         Ok(count) => cx.split(x, axis, count)?,
         // TensorFlow lists the parts' sizes, and NumPy the places to cut.
@@ -156,6 +170,7 @@ fn split(cx: &mut Call) -> Result<Data> {
 fn pad(cx: &mut Call) -> Result<Value> {
     let (x, amounts) = (first(cx)?, cx.named("pad_width paddings").clone());
     let (rank, amounts) = (cx.known_rank(x)?, cx.value_of(&amounts, Some(DType::I32))?);
+    cx.accept("constant_values");
     let amounts = cx.broadcast(amounts, [rank, 2])?;
     let mode = match &*cx.text_or("mode", "constant")?.to_lowercase() {
         "reflect" => MirrorMode::Reflect,
@@ -172,6 +187,7 @@ fn pad(cx: &mut Call) -> Result<Value> {
 
 fn filled_like(cx: &mut Call, number: f64) -> Result<Value> {
     let x = first(cx)?;
+    cx.accept("optimize");
     let (dtype, shape) = (dtype_setting(cx, cx.dtype(x))?, cx.shape_of(x)?);
     cx.full(dtype, number, shape)
 }

@@ -59,6 +59,7 @@ fn floating(b: &mut Builder, x: Value) -> Result<Value> {
 
 fn dtype_setting(cx: &Call, default: DType) -> Result<DType> {
     // In Keras 2 the layer has a `dtype` of its own, which is not the function's.
+    cx.accept("dtype");
     let given = if cx.layer.config.has("function") { cx.kwargs.get("dtype") } else { cx.named("dtype") };
     given.text().map_or(Ok(default), crate::layer::dtype_named)
 }
