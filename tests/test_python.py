@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -202,6 +203,40 @@ def test_a_frozen_graph_takes_the_first_version_s_arguments(frozen_graph):
     assert_close(ours.run(floats(4, 3))[0], theirs.run(floats(4, 3))[0])
     made[0]._experimental_disable_fuse_mul_and_fc = True
     assert "MUL" in Converted(made[0].convert()).operators
+
+
+def test_the_other_constructors_take_tensorflow_s_arguments(tmp_path):
+    x, w = floats(2, 3), floats(3, 4)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        given = tf.compat.v1.placeholder(tf.float32, [2, 3], "given")
+        made = tf.unstack(given @ tf.compat.v1.get_variable("w", initializer=w))[1]
+        session.run(tf.compat.v1.global_variables_initializer())
+        content = litemill.TFLiteConverter.from_session(session, [given], [made]).convert()
+    assert_close(Converted(content).run(x)[0], x[1] @ w)
+
+    model = tf_keras.Sequential([tf_keras.Input((3,), name="given"), tf_keras.layers.Dense(4)])
+    model.save(tmp_path / "model.h5")
+    content = litemill.TFLiteConverter.from_keras_model_file(tmp_path / "model.h5", None, {"given": [2, 3]}).convert()
+    assert Converted(content).interpreter.get_input_details()[0]["shape_signature"].tolist() == [2, 3]
+    assert_close(Converted(content).run(x)[0], model(x))
+
+    content = litemill.TFLiteConverter.experimental_from_jax([lambda a, b: a @ b], [[("x", x), ("w", w)]]).convert()
+    assert_close(*Converted(content).call(x=x, w=w).values(), x @ w)
+
+
+def test_what_scripts_do_after_converting(capsys):
+    content = litemill.convert(trace(lambda x: tf.argmax(tf.cosh(x), 1), [floats(2, 3)]))
+    litemill.experimental.Analyzer.analyze(model_content=content, gpu_compatibility=True)
+    assert re.search(r"ARG_MAX\(T#\d+, T#\d+\) .*\n +GPU COMPATIBILITY WARNING", capsys.readouterr().out)
+    litemill.experimental.Analyzer.analyze(model_content=content)
+    printed = capsys.readouterr().out
+    assert "Signature 'serving_default'('x0': float32[2,3])" in printed
+    assert "GPU" not in printed
+
+    resolver = litemill.experimental.OpResolverType.BUILTIN_REF
+    assert litemill.Interpreter(model_content=content, experimental_op_resolver_type=resolver).get_signature_list()
+    with pytest.raises(AttributeError, match="keep_float"):
+        litemill.experimental.QuantizationDebugger()
 
 
 def test_every_experimental_setting_of_tensorflow_is_known_and_no_other():

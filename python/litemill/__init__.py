@@ -5,6 +5,7 @@
 
 from typing import Any
 
+from . import experimental
 from ._native import __version__
 from .api import Summary, convert, convert_to_file, inspect
 from .converter import TFLiteConverter
@@ -27,6 +28,7 @@ __all__ = [
     "__version__",
     "convert",
     "convert_to_file",
+    "experimental",
     "inspect",
     "verify",
 ]
@@ -36,8 +38,4 @@ def __getattr__(name: str) -> Any:
     """Scripts for `tf.lite` also run what they convert, so `Interpreter` is LiteRT's, loaded when first named."""
     if name != "Interpreter":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    try:
-        from ai_edge_litert.interpreter import Interpreter
-    except ModuleNotFoundError as error:
-        raise ImportError("litemill.Interpreter is LiteRT's interpreter: pip install ai-edge-litert") from error
-    return Interpreter
+    return experimental.of_litert(name)

@@ -9,7 +9,9 @@ from typing import Any
 from .api import Summary, convert_with_summary
 from .options import Options
 from .settings import Fixed, OpsSet, Optimize, RepresentativeDataset, Strict, TargetSpec, type_name
-from .tracing import Functions
+from .tracing import Functions, exported_with_names
+
+_Shapes = Mapping[str, Sequence[int | None] | None]
 
 _INT16X8 = OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
 _NO_DUMPS = "`litemill opt --print-after-all` prints the graph after each pass"
@@ -118,11 +120,43 @@ class TFLiteConverter(Strict):
         graph_def_file: str | os.PathLike[str],
         input_arrays: Iterable[str],
         output_arrays: Iterable[str],
-        input_shapes: Mapping[str, Sequence[int | None] | None] | None = None,
+        input_shapes: _Shapes | None = None,
     ) -> TFLiteConverter:
         """Converts the part of a frozen graph between the named tensors."""
-        shapes = {name: shape for name, shape in (input_shapes or {}).items() if shape is not None}
-        return cls(graph_def_file, {"inputs": _names(input_arrays), "outputs": _names(output_arrays), "shapes": shapes})
+        return cls(graph_def_file, _cut(input_arrays, output_arrays, input_shapes))
+
+    @classmethod
+    def from_keras_model_file(
+        cls,
+        model_file: str | os.PathLike[str],
+        input_arrays: Iterable[str] | None = None,
+        input_shapes: _Shapes | None = None,
+        output_arrays: Iterable[str] | None = None,
+        custom_objects: Mapping[str, Any] | None = None,
+    ) -> TFLiteConverter:
+        """Converts a Keras file, as in TensorFlow 1."""
+        if custom_objects:
+            raise ValueError("load the model with its `custom_objects`, and give it to `from_keras_model`")
+        return cls(model_file, _cut(input_arrays, output_arrays, input_shapes))
+
+    @classmethod
+    def from_session(cls, sess: Any, input_tensors: Sequence[Any], output_tensors: Sequence[Any]) -> TFLiteConverter:
+        """Converts the part of a TensorFlow 1 session's graph between the tensors, with its variables as they are now."""
+        import tensorflow as tf
+
+        ends = [tensor.op.name for tensor in output_tensors]
+        graph = tf.compat.v1.graph_util.convert_variables_to_constants(sess, sess.graph.as_graph_def(True), ends)
+        inputs, outputs = ([it.name.removesuffix(":0") for it in side] for side in (input_tensors, output_tensors))
+        return cls(graph, _cut(inputs, outputs, None))
+
+    @classmethod
+    def experimental_from_jax(
+        cls, serving_funcs: Sequence[Callable[..., Any]], inputs: Sequence[Sequence[tuple[str, Any]]]
+    ) -> TFLiteConverter:
+        """Converts one JAX function, for a name and an example of each of its arguments."""
+        if len(serving_funcs) != 1 or len(inputs) != 1:
+            raise ValueError("give one function, and one list of its inputs")
+        return cls(exported_with_names(serving_funcs[0], dict(inputs[0])))
 
     def convert(self) -> bytes:
         """The .tflite file. Other threads run meanwhile.
@@ -181,6 +215,11 @@ class TFLiteConverter(Strict):
         if (name := type_name(self.inference_output_type or "float32")) != "float32":
             options["output_type"] = name
         return options
+
+
+def _cut(inputs: Iterable[str] | None, outputs: Iterable[str] | None, shapes: _Shapes | None) -> Options:
+    given = {name: shape for name, shape in (shapes or {}).items() if shape is not None}
+    return {"inputs": _names(inputs), "outputs": _names(outputs), "shapes": given}
 
 
 def _names(names: Iterable[str] | None) -> list[str]:

@@ -6,9 +6,10 @@ Each framework is imported only for an object of its own, so it is loaded alread
 from __future__ import annotations
 
 import os
+import re
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,6 +74,22 @@ def _is_instance(value: Any, package: str, class_name: str) -> bool:
     for name in class_name.split("."):
         found = getattr(found, name, None)
     return found is not None and isinstance(value, found)
+
+
+def exported_with_names(function: Callable[..., Any], examples: Mapping[str, Any]) -> Any:
+    """A JAX function, exported so that its positional arguments have the names that `examples` has for them."""
+    import inspect
+
+    import jax
+
+    def named(*arguments: Any) -> Any:
+        return function(*arguments)
+
+    # JAX names the arguments after the signature's parameters, which must be identifiers.
+    names = [re.sub(r"\W|^(?=\d)", "_", name) for name in examples]
+    signature = inspect.Signature([inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names])
+    vars(named)["__signature__"] = signature
+    return jax.export.export(jax.jit(named), platforms=["cpu"])(*examples.values())
 
 
 def _save_exported(exported: Any, path: Path) -> Saved:
