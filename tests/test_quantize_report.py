@@ -63,12 +63,12 @@ def test_decisions_that_another_kernel_would_take_otherwise_are_reported(tmp_pat
         return tf.one_hot(tf.argmax(scores, -1), 4) @ weights(4, 4, seed=1)
 
     case, gaps = Case(tmp_path, route, floats(1, 64, 4)), []
-    for seed in range(12):
+    for seed in range(20, 28):
         case.samples = (floats(1, 64, 4, seed=seed),)
         np.savez(case.data, x0=case.samples[0])
         converted = case.quantize("int8", "--min-sqnr", "0")
         gaps.append(reported(converted) - case.ratio(converted))
-    assert max(gaps) < 10
+    assert max(gaps) < 6
 
 
 @pytest.fixture
@@ -107,3 +107,13 @@ def test_calls_that_share_state_are_calibrated_in_the_order_given(tally, tmp_pat
     converted, summary = quantized(tally, tmp_path / "data", "--integer-only")
     last = [converted.call(signature, x=x)["y"] for signature in calls][-1]
     assert abs(float(re.search(r"scale/y ([\d.]+)", summary)[1]) - decibels(x * (1 + 3 * x), last)) < 3
+
+
+@pytest.mark.parametrize("reduce", [tf.reduce_mean, tf.reduce_sum])
+def test_a_reduction_is_right_after_one_size_shrank_while_another_grew(tmp_path, reduce):
+    case = Case(tmp_path, lambda x: reduce(x, 1) @ weights(8, 8), floats(32, 4, 8, 8), shapes=[[None, None, None, 8]])
+    converted = case.quantize("int8")
+    for x in [floats(3, 1, 5, 8) / 2, floats(2, 4, 3, 8) / 2, floats(3, 1, 5, 8) / 2]:
+        assert decibels(reduce(x, 1) @ weights(8, 8), converted.run(x)[0]) > 20
+    assert "`--shape`" in case.refused("--calibration", case.data, "--integer-only")
+    assert not float_operators(case.quantize("int8", "--integer-only", "--shape", "x0=?,4,8,8"))

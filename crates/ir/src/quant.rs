@@ -49,8 +49,8 @@ pub struct IntegerKernel {
 pub enum Flaw {
     /// It first rounds its operand to multiples of this.
     OperandStep(f32),
-    /// It is a `Resize` whose coordinates are too coarse for these sizes, so that it shifts the image.
-    Drifts,
+    /// At these sizes it must not be used, since it could do this.
+    Unsound(&'static str),
 }
 
 impl Graph {

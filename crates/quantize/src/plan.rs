@@ -60,7 +60,7 @@ impl<'a> Job<'a> {
     /// The integer kernel of `node` at `precision`.
     pub fn kernel(&self, node: Node, precision: Precision) -> Option<IntegerKernel> {
         let kernel = (self.target.integer_kernel)(self.g, node, precision.activations()?)?;
-        (kernel.flaw != Some(Flaw::Drifts)).then_some(kernel)
+        (!matches!(kernel.flaw, Some(Flaw::Unsound(_)))).then_some(kernel)
     }
 
     /// The constant operands that `node` has stored as weights at `precision`.
@@ -239,18 +239,18 @@ fn lstm_schemes(g: &Graph, operands: &[Value], precision: Precision) -> Vec<(usi
 
 fn not_integer(job: &Job, node: Node, wanted: Precision) -> Error {
     const DROP: &str = "without `--integer-only` and `--io-type`, such nodes stay in float";
-    match job.kernel(node, wanted) {
-        None if job.g.kind(node) == OpKind::Resize => {
-            let error = Error::new(format!("LiteRT's {wanted} kernel for its `resize` could shift the image"));
-            error.help("fix the sizes with `--shape`").help(DROP)
+    match wanted.activations().and_then(|storage| (job.target.integer_kernel)(job.g, node, storage)) {
+        Some(IntegerKernel { flaw: Some(Flaw::Unsound(harm)), .. }) => {
+            let error =
+                Error::new(format!("LiteRT's {wanted} kernel for its `{}` could {harm}", describe(job.g, node)));
+            error.help(format!("fix the sizes with `--shape`; {DROP}"))
         }
         None => Error::new(format!("LiteRT has no {wanted} kernel for its `{}`", describe(job.g, node))).help(DROP),
         Some(_) if job.settings.calibration.is_none() => {
             Error::new("it has no trained range").help("give samples of the inputs with `--calibration FILE.npz`")
         }
-        Some(_) => {
-            Error::new("no calibration sample gives it a finite range").help("add samples that reach it").help(DROP)
-        }
+        Some(_) => Error::new("no calibration sample gives it a finite range")
+            .help(format!("add samples that reach it; {DROP}")),
     }
 }
 

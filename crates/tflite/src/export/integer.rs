@@ -25,10 +25,25 @@ fn flaw(g: &Graph, node: Node, builtin: B, storage: Storage) -> Option<Flaw> {
         (B::RESIZE_BILINEAR, _) => {
             let harmless = if storage == Storage::Int16 { 0.0 } else { 1.0 / 256.0 };
             let is_steady = |axis| drift(g, node, axis).is_some_and(|pixels| pixels <= harmless);
-            (![1, 2].into_iter().all(is_steady)).then_some(Flaw::Drifts)
+            (![1, 2].into_iter().all(is_steady)).then_some(Flaw::Unsound("shift the image"))
+        }
+        // XNNPACK shrinks the sums' scratch memory when it plans anew, and does not grow it back with the result.
+        (B::MEAN | B::SUM, Storage::Int8) if g.sizes(g.results(node)[0]).is_none() && has_independent_sizes(g) => {
+            Some(Flaw::Unsound("overrun its memory once one open size has shrunk while another grew"))
         }
         _ => None,
     }
+}
+
+/// Whether the inputs have several open sizes, other than a batch size each.
+fn has_independent_sizes(g: &Graph) -> bool {
+    g.functions().iter().filter(|function| function.is_entry()).any(|function| {
+        let open_axes = g
+            .arguments(function.body)
+            .iter()
+            .flat_map(|&input| (0..g.rank(input).unwrap_or(2)).filter(move |&axis| g.size(input, axis).is_none()));
+        open_axes.clone().nth(1).is_some() && open_axes.max() > Some(0)
+    })
 }
 
 /// How many pixels off the integer resize `node` is at the end of `axis`, since its stride has ten fractional bits.
