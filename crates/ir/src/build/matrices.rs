@@ -109,7 +109,8 @@ pub fn reflections(b: &mut Builder, x: Value) -> Result<[Value; 2]> {
     ensure!(!b.dtype(x).is_complex(), "it is supported only for real numbers");
     let ([rows, columns], [height, width], sizes) = (coordinates(b, x)?, matrix_sizes(b, x)?, b.size_exprs(x)?);
     let (axis, count) = (sizes.len() - 2, b.emit(height.minimum(width))?);
-    let (steps, scales) = (b.iota(count)?, b.full(b.dtype(x), 0.0, [&sizes[..axis], &exprs![1, count]].concat())?);
+    let (steps, scales) =
+        (b.iota(count)?, b.full(b.dtype(x), 0.0, [&sizes[..axis], &[1.into(), count.into()]].concat())?);
     let [packed, scales] = repeat(b, count, [x, scales], |b, k, [x, scales]| {
         let left = column(b, x, k)?;
         let (head, tail) = (row(b, left, k)?, b.emit(rows.greater(k).select(left, 0))?);
