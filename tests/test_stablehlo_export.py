@@ -175,6 +175,13 @@ def test_large_weights_reach_jaxlib_and_come_back(tmp_path, version):
     assert_close(convert(artifact).call(x0=x)["y0"], dense_layers(x))
 
 
+def test_an_open_size_is_read_once(tmp_path):
+    concrete = trace(lambda x: tf.nn.softmax(dense_layers(x) + floats(64)), [floats(2, 128)], [floats(3, 128)])
+    text = export(tmp_path / "model.mlir", *saved(tmp_path, concrete))
+    assert text.count("get_dimension_size") == 1
+    assert_runs(text, concrete, [floats(3, 128)])
+
+
 def test_weights_keep_their_layout_when_scales_are_folded_into_them(tmp_path):
     def layers(x):
         return dense_layers(x * floats(128)) * floats(64)

@@ -25,7 +25,7 @@ mod windows;
 
 pub use cse::cse;
 pub use inline::inline;
-pub use shapes::shapes;
+pub use shapes::{shapes, share_sizes};
 pub use transposes::transposes;
 
 #[cfg(test)]

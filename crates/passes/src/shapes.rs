@@ -23,6 +23,29 @@ pub fn shapes(graph: &mut Graph) -> Result<()> {
     Ok(())
 }
 
+/// Replaces each small integer tensor with an earlier one that has the same symbolic contents, whatever operators made
+/// them. Unlike [`shapes`], it adds no node, so it may follow a target's export.
+pub fn share_sizes(graph: &mut Graph) {
+    fn within(graph: &mut Graph, region: Region, seen: &mut Scoped<Contents, Value>) {
+        let scope = seen.enter();
+        for node in graph.nodes(region).collect_vec() {
+            graph.regions(node).to_vec().into_iter().for_each(|inner| within(graph, inner, seen));
+            if let &[result] = graph.results(node)
+                && let Some(earlier) = contents(graph, result).map(|contents| seen.first(contents, result))
+                && earlier != result
+            {
+                graph.replace_uses(result, earlier);
+            }
+        }
+        seen.leave(scope);
+    }
+
+    for body in graph.functions().iter().map(|function| function.body).collect_vec() {
+        within(graph, body, &mut Scoped::default());
+    }
+    graph.erase_all_dead();
+}
+
 /// A small integer tensor, by its type and contents.
 type Contents = (DType, Shape, Dims);
 

@@ -57,6 +57,7 @@ pub fn export(graph: &mut Graph, demote_float64: bool) -> Result<()> {
     if errors.is_empty() {
         // Shapes go last, so that single sizes can be read past them until then.
         Rewriter::new(&[rule!(shape_from_sizes: ShapeOf), rule!(to_stablehlo)], OnFailure::Report).run(graph)?;
+        litemill_passes::share_sizes(graph);
     }
     errors.extend(check::sizes(graph));
     Error::collect(errors)
