@@ -43,6 +43,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, help="more SavedModels to export")
     parser.add_argument("--runs", type=int, default=5, help="runs of litemill to take the median of")
+    parser.add_argument("--patience", type=int, default=600, metavar="SECONDS", help="when to stop a conversion")
     parser.add_argument("--litemill", type=Path, default=HERE.parent / "target/release/litemill")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -53,7 +54,7 @@ def main() -> None:
         if saved.returncode:
             sys.exit(saved.stderr)
         models = list(find_models(folder))
-        race_all([model for model in models if model.name.startswith("jax")], options.litemill, options.runs)
+        race_all([model for model in models if model.name.startswith("jax")], options)
 
         print("\nExport to StableHLO.\n")
         more = [model for given in options.folders for model in find_models(given) if model.path.is_dir()]
