@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     shapes: Mapping[str, Sequence[int | None]]
     signatures: Sequence[str]
     tags: Sequence[str]
+    assets: StrPath | Sequence[StrPath]
     allow_flex: bool
     allow_custom_ops: bool
     decompose: StrPath | Sequence[StrPath]

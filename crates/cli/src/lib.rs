@@ -6,6 +6,8 @@ mod inspect;
 mod opt;
 mod progress;
 mod run;
+#[cfg(unix)]
+mod signals;
 mod verify;
 
 use std::ffi::OsString;
@@ -29,9 +31,10 @@ enum Command {
     Completions(completions::Completions),
 }
 
+const FAILURE: u8 = 1;
+
 /// Does what `arguments`, which start with the command's own name, ask. Gives the exit status.
 pub fn run(arguments: Vec<OsString>) -> u8 {
-    const FAILURE: u8 = 1;
     let command = match Command::try_parse_from(opt::with_long_flags(arguments)) {
         Ok(command) => command,
         Err(usage) => {
@@ -39,6 +42,8 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
             return usage.exit_code().try_into().unwrap_or(FAILURE);
         }
     };
+    #[cfg(unix)]
+    signals::watch();
     let outcome = match command {
         Command::Convert(command) => command.run(),
         Command::Inspect(command) => command.run(),
@@ -59,7 +64,8 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
 
 /// Writes to standard output. That its reader has seen enough is no failure.
 fn print(bytes: &[u8]) -> litemill::Result<()> {
-    match std::io::stdout().write_all(bytes) {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(litemill::Error::new(format!("can't print: {error}")))
         }

@@ -57,18 +57,27 @@ pub struct Part {
     /// The tags of the SavedModel's graph [default: serve]
     #[arg(long, value_name = "TAGS", value_delimiter = ',')]
     tags: Vec<String>,
+
+    /// A folder outside the model's own from which it may read vocabulary files
+    #[arg(long, value_name = "FOLDER")]
+    assets: Vec<PathBuf>,
 }
 
 impl From<Part> for Options {
-    fn from(Part { inputs, outputs, shapes, signatures, tags }: Part) -> Self {
+    fn from(Part { inputs, outputs, shapes, signatures, tags, assets }: Part) -> Self {
         let trimmed = |names: Vec<String>| names.iter().map(|name| name.trim().into()).collect();
         let (inputs, outputs, tags) = (trimmed(inputs), trimmed(outputs), trimmed(tags));
-        Self { inputs, outputs, shapes, signatures, tags, ..Self::default() }
+        Self { inputs, outputs, shapes, signatures, tags, assets, ..Self::default() }
     }
 }
 
 impl Run {
     pub fn run(self) -> Result<()> {
+        let is_data = |path: &&PathBuf| self.data.iter().any(|data| litemill::is_same_file(data, path));
+        if let Some(path) = self.output.iter().find(is_data) {
+            let error = Error::new(format!("can't write {}: it holds the inputs", path.display()));
+            return Err(error.help("name another file with `-o`"));
+        }
         let mut calls = self.data.iter().map(|path| Sample::read(path)).collect::<Result<Vec<_>>>()?;
         if calls.is_empty() {
             calls.push(Sample::default());

@@ -1,6 +1,5 @@
 //! `litemill verify`.
 
-use std::io::{Write, stdout};
 use std::path::PathBuf;
 
 use litemill::{Calibration, Error, Result, VerifyOptions};
@@ -38,8 +37,7 @@ impl Verify {
     pub fn run(self) -> Result<()> {
         let options = VerifyOptions { source: self.part.into(), data: self.data, min_sqnr: self.min_sqnr };
         let verification = litemill::verify(&self.source, &self.converted, &options)?;
-        // With standard output closed, the exit status still has the verdict.
-        let _ = writeln!(stdout(), "{verification}");
+        crate::print(format!("{verification}\n").as_bytes())?;
         let error = Error::new("the converted file differs too much from its source");
         match verification.passed() {
             true => Ok(()),

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 pub use analysis::{Analysis, Layer, OperatorTotal, Subgraph};
 pub use fit::{Fit, Miss};
 use litemill_ir::Diagnostic;
+use litemill_ir::steers;
 use serde::Serialize;
 pub use tensors::{Grid, SignatureInfo, TensorInfo};
 
@@ -41,7 +42,13 @@ pub struct Inspection {
 impl Inspection {
     /// One JSON object, with these fields' names.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("every key is a string")
+        let json = serde_json::to_string(self).expect("every key is a string");
+        // JSON itself escapes only the control characters of ASCII.
+        let escape = |part: &str| match part.chars().next_back().filter(|&last| steers(last)) {
+            Some(last) => format!("{}\\u{:04x}", &part[..part.len() - last.len_utf8()], u32::from(last)),
+            None => part.into(),
+        };
+        json.split_inclusive(steers).map(escape).collect()
     }
 }
 

@@ -152,9 +152,22 @@ impl Error {
     }
 }
 
+/// The text that `content` holds, or the line at which it stops being text.
+pub fn as_text(content: &[u8]) -> Result<&str> {
+    str::from_utf8(content).map_err(|error| {
+        let line = 1 + content[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+        Error::new(format!("line {line} is damaged, or not in UTF-8")).help("copy the file again, or save it as UTF-8")
+    })
+}
+
+/// Whether `c` is a control character, or one that turns the direction of the text after it.
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// `text` with control characters escaped, so that a name from a model can't steer a terminal.
 pub fn printable(text: &str) -> String {
-    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let escape = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(escape).collect()
 }
 

@@ -10,6 +10,7 @@ mod error;
 pub mod eval;
 mod graph;
 mod infer;
+pub mod limits;
 pub mod ops;
 pub mod order;
 pub mod quant;
@@ -23,7 +24,7 @@ pub use build::{
     other_axes,
 };
 pub use dim::Dim;
-pub use error::{Diagnostic, Error, Origin, Position, Result, printable};
+pub use error::{Diagnostic, Error, Origin, Position, Result, as_text, printable, steers};
 pub use graph::{Definition, Function, Graph, Node, Region, Role, Table, Twin, Use, Value, Values, Variable};
 pub use litemill_kernels as kernels;
 pub use litemill_tensor::{self as tensor, DType, Tensor};

@@ -4,9 +4,9 @@ use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use crc_fast::{CrcAlgorithm, Digest};
-use litemill_ir::tensor::{Bytes, MappedFile};
+use litemill_ir::tensor::{Bytes, MappedFile, expands_too_far, max_expansion};
 use litemill_ir::{Error, Result};
-use litemill_source::{FileKind, Source, damaged, map_part, truncated};
+use litemill_source::{FileKind, Source, damaged, folders_of, map_asset, map_part, truncated};
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::data::Data;
@@ -14,9 +14,6 @@ use crate::hdf5::Hdf5;
 use crate::weights::Store;
 
 const WEIGHTS: &str = "model.weights.h5";
-/// A compressed member may expand to this many times the archive's size, or to `FREE_BYTES` if that is more.
-const MAX_EXPANSION: usize = 200;
-const FREE_BYTES: usize = 64 << 20;
 
 pub struct Container {
     pub config: Data,
@@ -85,7 +82,14 @@ impl Container {
         let members = self.members.as_ref().ok_or_else(|| {
             Error::new(format!("an .h5 file does not hold its {name}")).help("save the model as a `.keras` file")
         })?;
-        members.read(&format!("assets/{path}/{name}"))
+        let name = format!("assets/{path}/{name}");
+        match members {
+            Members::Folder(folder) => {
+                let folders = folders_of(&folder.join("config.json"));
+                Ok(map_asset(&folder.join(name), &folders, "put the file itself in the place of the link")?.bytes())
+            }
+            Members::Zip(..) => members.read(&name),
+        }
     }
 }
 
@@ -118,9 +122,9 @@ impl Members {
         let unreadable = |error: io::Error| damaged(path, &format!("{name}: {error}"));
         let member = archive.by_name(name).map_err(|error| unreadable(error.into()))?;
         if member.compression() != CompressionMethod::Stored {
-            let (limit, mut content) = (FREE_BYTES.max(MAX_EXPANSION * file.as_ref().len()), Vec::new());
-            if member.take(limit as u64).read_to_end(&mut content).map_err(unreadable)? == limit {
-                return Err(damaged(path, &format!("{name} expands to more than {MAX_EXPANSION} times its size")));
+            let (limit, mut content) = (max_expansion(file.as_ref().len() as u64), Vec::new());
+            if member.take(limit).read_to_end(&mut content).map_err(unreadable)? as u64 == limit {
+                return Err(unreadable(expands_too_far()));
             }
             return Ok((file.clone(), content.into(), Checksum::default()));
         }

@@ -1,24 +1,25 @@
 //! All that litemill asks of HDF5. Datasets stay mapped, and are not read.
 
+use std::cell::Cell;
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use hdf5_pure::{DType as Stored, Dataset, File, Group, Layout, ReadSeekSource};
-use litemill_ir::tensor::{Bytes, MappedFile};
+use litemill_ir::tensor::{Bytes, MappedFile, expands_too_far, max_expansion};
 use litemill_ir::{DType, Result, Tensor, bail, ensure};
 use litemill_source::{damaged, truncated};
 
 /// Groups can be linked in a cycle.
 const MAX_GROUPS: usize = 1_000_000;
 const MAX_PATH_BYTES: usize = 4096;
-/// What is not stored in one piece has to be read, so its size is limited.
-const MAX_READ_BYTES: u64 = 1 << 31;
 
 pub struct Hdf5 {
     file: File,
     content: Bytes,
     mapped: MappedFile,
     path: PathBuf,
+    /// What is not stored in one piece has to be read, and may take this much more memory.
+    bytes_left: Cell<u64>,
 }
 
 impl Hdf5 {
@@ -30,7 +31,8 @@ impl Hdf5 {
         let source =
             ReadSeekSource::new(Cursor::new(content.clone())).map_err(|error| damaged(path, &error.to_string()))?;
         let file = File::from_source(source).map_err(|error| damaged(path, &error.to_string()))?;
-        Ok(Self { file, content, mapped: mapped.clone(), path: path.into() })
+        let bytes_left = max_expansion(mapped.as_ref().len() as u64).into();
+        Ok(Self { file, content, bytes_left, mapped: mapped.clone(), path: path.into() })
     }
 
     fn checked<T>(&self, outcome: std::result::Result<T, hdf5_pure::Error>) -> Result<T> {
@@ -86,10 +88,8 @@ impl Hdf5 {
             return Ok(Tensor::from_bytes(dtype, &shape, bytes)?.mapped_from(&self.mapped));
         }
         let bytes = shape.iter().try_fold(dtype.size() as u64, |bytes, &size| bytes.checked_mul(size as u64));
-        ensure!(
-            bytes.is_some_and(|bytes| bytes <= MAX_READ_BYTES),
-            "a compressed weight of shape {shape:?} is too large"
-        );
+        let left = bytes.and_then(|bytes| self.bytes_left.get().checked_sub(bytes));
+        self.bytes_left.set(left.ok_or_else(|| damaged(&self.path, &expands_too_far().to_string()))?);
         Ok(match dtype {
             DType::Str => Tensor::from_strings(
                 &shape,

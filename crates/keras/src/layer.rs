@@ -78,6 +78,8 @@ impl Layer {
             "RNN" => Ok(vec![child(self.config.get("cell"), "cell")?]),
             "Bidirectional" => {
                 let forward = child(self.config.get("layer"), "forward_layer")?;
+                // Each level would double the layers.
+                ensure!(!forward.holds("Bidirectional"), "`{}` nests one Bidirectional in another", self.name);
                 let backward = match self.config.get("backward_layer") {
                     Data::None => {
                         let mut backward = Self { attribute: "backward_layer", shared_id: None, ..forward.clone() };
@@ -90,6 +92,17 @@ impl Layer {
             }
             _ => Ok(Vec::new()),
         }
+    }
+
+    /// Whether it, or a layer within it, is of `class`.
+    fn holds(&self, class: &str) -> bool {
+        self.class == class || self.children.iter().any(|child| child.holds(class))
+    }
+
+    /// How many layers one call of it calls, itself included.
+    pub fn call_count(&self) -> usize {
+        let calls = self.children.iter().map(|child| child.call_count().saturating_mul(child.calls.len().max(1)));
+        calls.fold(1, usize::saturating_add)
     }
 
     /// Whether its class is the user's own.

@@ -34,6 +34,7 @@ pub struct Model {
 pub fn read(source: &Source, selection: &Selection, tensorflow_op: TensorFlowOp) -> Result<Model> {
     let container = container::Container::open(source)?;
     let mut model = layer::Layer::parse(&container.config)?;
+    litemill_ir::limits::check_nodes(model.call_count())?;
     table::check_known(&model)?;
     weights::bind(&mut model, &container.weights)?;
     let env = call::Env { container: &container, tensorflow_op };

@@ -6,6 +6,7 @@ use std::path::Path;
 use litemill_inspect::Fit;
 use litemill_ir::{Error, Result};
 
+use crate::Options;
 use crate::output::Output;
 
 /// How both files start, which tells them from files that a person wrote.
@@ -21,7 +22,7 @@ pub(crate) struct CArray {
 
 impl CArray {
     /// The files for `path`, if it names C++ source.
-    pub fn new(path: &Path, model: &Path) -> Result<Option<Self>> {
+    pub fn new(path: &Path, model: &Path, options: &Options) -> Result<Option<Self>> {
         if !path.extension().is_some_and(|extension| extension == "cc" || extension == "cpp") {
             return Ok(None);
         }
@@ -33,7 +34,11 @@ impl CArray {
             return Err(error.help("remove it, or name another file with `-o`"));
         }
         let name = identifier(&path.file_stem().unwrap_or_default().to_string_lossy());
-        Ok(Some(Self { source: Output::new(path, model)?, header: Output::new(&header, model)?, name }))
+        Ok(Some(Self {
+            source: Output::new(path, model, options)?,
+            header: Output::new(&header, model, options)?,
+            name,
+        }))
     }
 
     pub fn write(&self, bytes: &[u8], fit: Option<&Fit>) -> Result<()> {

@@ -73,10 +73,10 @@ impl<'a> Converter<'a> {
     pub fn to_file(&self, model: &Path, path: &Path) -> Result<Summary> {
         let folder = (self.options.to == Format::SavedModel).then(|| Folder::new(path)).transpose()?;
         let path = &folder.as_ref().map_or(path.into(), Folder::file);
-        let output = Output::new(path, model)?;
+        let output = Output::new(path, model, self.options)?;
         let is_report = self.options.report.as_deref().is_some_and(|report| output.is_at(report));
         ensure!(!is_report, "the report and the converted model need a file each");
-        if let Some(array) = CArray::new(path, model)? {
+        if let Some(array) = CArray::new(path, model, self.options)? {
             let (bytes, summary) = self.to_bytes(model)?;
             return array.write(&bytes, summary.fit.as_ref()).map(|()| summary);
         }
@@ -99,7 +99,8 @@ impl<'a> Converter<'a> {
         let report = ReportFile::new(self.options, model)?;
         let mut manager = self.manager(self.options)?;
         let step = manager.start("read");
-        let Model { graph, check, checked_bytes, left_out, .. } = &mut read(model, self.options)?;
+        let Model { graph, check, checked_bytes, left_out, folders, .. } = &mut read(model, self.options)?;
+        manager.options.assets.append(folders);
         step.finish(graph);
         let source = report.as_ref().map(|_| inspect::of_source(model, graph));
         let write = |plan: &dyn Plan| {

@@ -60,6 +60,7 @@ impl Converter<'_> {
             Err(error) if error.operator_counts().is_empty() => return Err(error),
             Err(error) => return Ok(Inspection { obstacles: obstacles(&[error]), ..of_source(path, &Graph::new()) }),
         };
+        manager.options.assets.extend(model.folders);
         let known = of_source(path, &model.graph);
         let analyse =
             |plan: &dyn Plan| Ok((with_plan(known.clone(), plan, self.options), checked_fit(plan, self.options).err()));
@@ -68,7 +69,7 @@ impl Converter<'_> {
             errors.push(first);
             // A step that fails hides what later steps would refuse, unless its nodes are kept as they are.
             let mut lenient =
-                self.manager(&Options { allow_flex: true, allow_custom_ops: true, ..self.options.clone() })?;
+                self.manager(&Options { allow_flex: true, allow_custom_ops: true, ..manager.options.clone() })?;
             let planned = compile_and_write(model.graph, &mut lenient, None, analyse);
             errors.extend(lenient.kept_for.into_iter().filter(|_| !self.options.allow_flex));
             planned
@@ -167,7 +168,7 @@ pub(crate) struct ReportFile(Output);
 
 impl ReportFile {
     pub fn new(options: &Options, model: &Path) -> Result<Option<Self>> {
-        options.report.as_deref().map(|path| Output::named_by("--report", path, model).map(Self)).transpose()
+        options.report.as_deref().map(|path| Output::named_by("--report", path, model, options).map(Self)).transpose()
     }
 
     pub fn write(&self, inspection: &Inspection) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use litemill_ir::{Error, Graph, Result};
 use litemill_mlir::write::{Encoding, Module};
@@ -44,13 +44,17 @@ impl Opt {
     /// Reads `input`, runs the passes, and gives the text. `input` is a model, MLIR text, or `-` for standard input.
     pub fn run(&self, input: &Path, observer: &(dyn Fn(Event) + Sync)) -> Result<String> {
         let manager = PassManager::new(&self.options, observer)?;
-        let finish = |mut graph: Graph| self.transform(&mut graph, observer).and_then(|()| self.text(&graph));
+        let reading = |folders: Vec<PathBuf>| {
+            let mut opt = self.clone();
+            opt.options.assets.extend(folders);
+            opt
+        };
         let Some(text) = read_text(input)? else {
             let step = manager.start("read");
             let mut model = crate::read::read(input, &self.options)?;
             (model.check)()?;
             step.finish(&model.graph);
-            self.transform(&mut model.graph, observer)?;
+            reading(model.folders).transform(&mut model.graph, observer)?;
             return litemill_tf_passes::present(&mut model.graph).and_then(|()| self.text(&model.graph));
         };
         let Options { inputs, outputs, shapes, signatures, tags, .. } = &self.options;
@@ -63,7 +67,8 @@ impl Opt {
         let parts = if self.split_input_file { source.split() } else { vec![source] };
         let module = |part| {
             let step = manager.start("read");
-            finish(litemill_mlir::parse(part).inspect(|graph| step.finish(graph))?)
+            let mut graph = litemill_mlir::parse(part).inspect(|graph| step.finish(graph))?;
+            reading(litemill_source::folders_of(input)).transform(&mut graph, observer).and_then(|()| self.text(&graph))
         };
         let (modules, errors): (Vec<_>, Vec<_>) = itertools::Itertools::partition_result(parts.into_iter().map(module));
         Error::collect(errors)?;
@@ -72,7 +77,7 @@ impl Opt {
 
     /// As [`run`](Self::run), into the file `output`, which stays as it was on failure.
     pub fn run_to_file(&self, input: &Path, output: &Path, observer: &(dyn Fn(Event) + Sync)) -> Result<()> {
-        let output = Output::new(output, input)?;
+        let output = Output::new(output, input, &self.options)?;
         output.write_bytes(self.run(input, observer)?.into_bytes()).and_then(Written::commit)
     }
 

@@ -43,6 +43,10 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "TAGS", value_delimiter = ',', value_parser = trimmed))]
     pub tags: Vec<String>,
 
+    /// A folder outside the model's own from which it may read vocabulary files
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FOLDER"))]
+    pub assets: Vec<PathBuf>,
+
     /// Suit the file to where it will run, and say which operators miss that runtime's delegate
     #[cfg_attr(feature = "clap", arg(long, value_parser = crate::quantize::one_of::<Target>()))]
     pub target: Option<Target>,

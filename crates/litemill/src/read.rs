@@ -1,6 +1,6 @@
 //! Hands a model to the reader of its format.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use litemill_ir::{Graph, Result};
 use litemill_source::{FileKind, Selection, Source};
@@ -17,6 +17,8 @@ pub(crate) struct Model {
     pub checked_bytes: usize,
     /// See [`Summary::left_out`](crate::Summary::left_out).
     pub left_out: Vec<String>,
+    /// Where the files that its nodes name may lie.
+    pub folders: Vec<PathBuf>,
     /// Keeps an archive's files unpacked.
     _source: Source,
 }
@@ -31,11 +33,12 @@ pub(crate) fn read_for(path: &Path, options: &Options, purpose: Purpose) -> Resu
 
 pub(crate) fn read_source(source: Source, options: &Options, purpose: Purpose) -> Result<Model> {
     let selection = selection(options);
-    let unchecked = |graph, source| Model {
+    let unchecked = |graph, source: Source| Model {
         graph,
         check: Box::new(|| Ok(())),
         checked_bytes: 0,
         left_out: Vec::new(),
+        folders: litemill_source::folders_of(&source.path),
         _source: source,
     };
     match source.kind {

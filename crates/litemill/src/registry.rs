@@ -169,8 +169,11 @@ fn lower_tf(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {
     let (allow_flex, allow_custom_ops) = (manager.options.allow_flex, manager.options.allow_custom_ops);
     let kept = manager.kept.iter().cloned().collect();
     let lower_module = Some(litemill_stablehlo::lower_module_call as litemill_tf::LowerModule);
-    let ways_out = manager.options.to.ways_out();
-    litemill_tf::lower(graph, &litemill_tf::LowerOptions { allow_flex, allow_custom_ops, kept, ways_out, lower_module })
+    let (ways_out, assets) = (manager.options.to.ways_out(), manager.options.assets.clone());
+    litemill_tf::lower(
+        graph,
+        &litemill_tf::LowerOptions { allow_flex, allow_custom_ops, kept, ways_out, lower_module, assets },
+    )
 }
 
 fn tf_to_stablehlo(graph: &mut Graph, manager: &mut PassManager) -> Result<()> {

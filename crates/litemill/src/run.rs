@@ -57,7 +57,7 @@ pub fn run(model: impl AsRef<Path>, options: &Options, calls: &[Sample]) -> Resu
 /// As [`run`], or if a file can't be written. Whatever was there before is then still there.
 pub fn run_to_files(model: &Path, options: &Options, calls: &[Sample], files: &[PathBuf]) -> Result<Vec<Outputs>> {
     ensure!(calls.len() == files.len(), "{} calls need as many output files, not {}", calls.len(), files.len());
-    let files = files.iter().map(|file| Output::new(file, model)).collect::<Result<Vec<_>>>()?;
+    let files = files.iter().map(|file| Output::new(file, model, options)).collect::<Result<Vec<_>>>()?;
     let (results, mut written) = (run(model, options, calls)?, Vec::new());
     for (outputs, file) in results.iter().zip(&files) {
         let mut archive = Cursor::new(Vec::new());
@@ -86,7 +86,9 @@ pub(crate) fn entries(g: &Graph) -> impl Iterator<Item = Entry<'_>> {
 pub(crate) fn load(path: &Path, options: &Options) -> Result<Model> {
     let mut model = read_for(path, options, Purpose::Evaluate)?;
     (model.check)()?;
-    pipeline::lower(&mut model.graph, &mut PassManager::new(options, &|_| {})?)?;
+    let mut manager = PassManager::new(options, &|_| {})?;
+    manager.options.assets.append(&mut model.folders);
+    pipeline::lower(&mut model.graph, &mut manager)?;
     Ok(model)
 }
 

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use litemill_ir::{Error, Graph, Result, ensure};
 use litemill_quantize::Precision;
+use litemill_source::Scratch;
 use litemill_tf::export::{KEY_PREFIX, Plan as TensorFlowPlan};
-use tempfile::TempDir;
 
 use crate::formats::{Plan, Progress};
 use crate::manager::PassManager;
@@ -77,20 +77,20 @@ impl Plan for TensorFlowPlan<'_> {
 /// Where a SavedModel is to go. If this made the folder and nothing was put in it, dropping it leaves no trace.
 pub(crate) struct Folder {
     path: PathBuf,
-    is_new: bool,
+    /// Removing it fails, as it should, once the file is there.
+    _made: Option<Scratch>,
 }
 
 impl Folder {
     /// Refuses a folder that holds anything but an earlier output, since other files would be taken for part of ours.
     pub fn new(path: &Path) -> Result<Self> {
         let failure = |cause: &dyn Display| failure(path, cause);
-        let is_new = !path.exists();
-        if is_new {
-            fs::create_dir(path).map_err(|error| failure(&error))?;
-        } else if !path.is_dir() {
+        let make = || Scratch::new(|| Ok((fs::create_dir(path)?, path.into())), |path| fs::remove_dir(path));
+        let made = (!path.exists()).then(make).transpose().map_err(|error| failure(&error))?;
+        if !path.is_dir() {
             return Err(failure(&"it is a file, and a SavedModel is a folder").help("name a folder with `-o`"));
         }
-        let folder = Self { path: path.into(), is_new };
+        let folder = Self { path: path.into(), _made: made.map(|((), made)| made) };
         let mut names = fs::read_dir(path).map_err(|error| failure(&error))?.flatten().map(|entry| entry.file_name());
         let is_ours = |name: &OsString| name == GRAPH_FILE || name == CHECKPOINT_FOLDER && folder.has_own_checkpoint();
         match names.any(|name| !is_ours(&name) && !name.as_encoded_bytes().starts_with(b".")) {
@@ -112,22 +112,23 @@ impl Folder {
     }
 
     /// Writes the checkpoint of `plan`, if it has one, into a folder that is not in its place yet.
-    pub fn write_checkpoint(&self, plan: &dyn Plan, progress: Progress) -> Result<Option<TempDir>> {
+    pub fn write_checkpoint(&self, plan: &dyn Plan, progress: Progress) -> Result<Option<Scratch>> {
         let Some(plan) = plan.with_checkpoint() else { return Ok(None) };
         let failed = |error| failure(&self.path, &error);
-        let scratch = tempfile::Builder::new().prefix(".litemill-").tempdir_in(&self.path).map_err(failed)?;
-        let data = File::create_new(scratch.path().join(DATA_FILE)).map_err(failed)?;
+        let scratch = Scratch::folder_in(&self.path).map_err(failed)?;
+        let data = scratch.change(|folder| File::create_new(folder.join(DATA_FILE))).map_err(failed)?;
         let index = plan.write_checkpoint(data, |done| progress(done, plan.size()))?;
-        fs::write(scratch.path().join(INDEX_FILE), index).map_err(failed)?;
+        scratch.change(|folder| fs::write(folder.join(INDEX_FILE), index)).map_err(failed)?;
         Ok(Some(scratch))
     }
 
     /// Puts what [`write_checkpoint`](Self::write_checkpoint) gave in the place of an earlier output's.
-    pub fn commit(&self, checkpoint: Option<TempDir>) -> Result<()> {
+    pub fn commit(&self, checkpoint: Option<Scratch>) -> Result<()> {
         let (place, files) = (self.path.join(CHECKPOINT_FOLDER), [DATA_FILE, INDEX_FILE]);
         let done = match checkpoint {
-            Some(scratch) => fs::create_dir_all(&place).and_then(|()| {
-                files.into_iter().try_for_each(|it| fs::rename(scratch.path().join(it), place.join(it)))
+            Some(scratch) => scratch.change(|folder| {
+                fs::create_dir_all(&place)?;
+                files.into_iter().try_for_each(|it| fs::rename(folder.join(it), place.join(it)))
             }),
             None if self.has_own_checkpoint() => fs::remove_dir_all(&place),
             None => Ok(()),
@@ -138,13 +139,4 @@ impl Folder {
 
 fn failure(path: &Path, cause: &dyn Display) -> Error {
     Error::new(format!("can't write {}: {cause}", path.display()))
-}
-
-impl Drop for Folder {
-    fn drop(&mut self) {
-        if self.is_new {
-            // This fails, as it should, once the file is there.
-            let _ = fs::remove_dir(&self.path);
-        }
-    }
 }

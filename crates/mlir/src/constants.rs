@@ -1,12 +1,18 @@
 //! Makes tensors of the elements that text and bytecode store.
 
 use litemill_ir::tensor::{Bool, Bytes, Sizes, element_count};
-use litemill_ir::{DType, Result, Tensor, Type, ensure, kernels};
+use litemill_ir::{Attr, AttrValue, DType, Error, Result, Tensor, Type, kernels};
 
 use crate::Narrow;
 
 /// How much memory the constants that one file writes as a single element may take together.
-const MAX_SPLAT_BYTES: usize = 1 << 30;
+const MAX_SPLAT_BYTES: usize = 128 << 20;
+const SMALL_BYTES: usize = 256;
+
+/// Past that, such a constant is a dictionary with its element under this key, and its sizes under [`SPLAT_SHAPE`].
+pub const SPLAT_ELEMENT: &str = "splat";
+/// See [`SPLAT_ELEMENT`].
+pub const SPLAT_SHAPE: &str = "shape";
 
 /// The constants of one file.
 #[derive(Default)]
@@ -53,18 +59,31 @@ impl Storage {
 
 impl Constants {
     /// The constant of type `ty` that `bytes` hold, unless no core type holds its elements.
-    pub(crate) fn of_bytes(&mut self, ty: &Type, bytes: Bytes) -> Result<Option<Tensor>> {
+    pub(crate) fn of_bytes(&mut self, ty: &Type, bytes: Bytes) -> Result<Option<Attr>> {
         Storage::of(ty).map(|storage| self.filled(storage.vector(bytes)?, &storage.shape)).transpose()
     }
 
     /// A tensor of `shape` with the elements of `flat`, or with its one element throughout.
-    pub(crate) fn filled(&mut self, flat: Tensor, shape: &[usize]) -> Result<Tensor> {
+    pub(crate) fn filled(&mut self, flat: Tensor, shape: &[usize]) -> Result<Attr> {
         if flat.len() != 1 {
-            return Ok(flat.reshaped(shape)?);
+            return Ok(flat.reshaped(shape)?.to_attr());
         }
+        let element = flat.reshaped(&[])?;
         let bytes = shape.iter().fold(flat.dtype().size(), |bytes, &size| bytes.saturating_mul(size));
-        self.splat_bytes = self.splat_bytes.saturating_add(bytes);
-        ensure!(self.splat_bytes <= MAX_SPLAT_BYTES, "splat constants pass the limit of {} GiB", MAX_SPLAT_BYTES >> 30);
-        Ok(kernels::broadcast(&flat.reshaped(&[])?, shape)?)
+        // The smallest are always written out, since they may be an operator's settings.
+        if bytes > MAX_SPLAT_BYTES.saturating_sub(self.splat_bytes).max(SMALL_BYTES) {
+            let entries = [(SPLAT_ELEMENT, element.to_attr()), (SPLAT_SHAPE, shape.to_vec().to_attr())];
+            return Ok(Attr::Dict(entries.into_iter().collect()));
+        }
+        self.splat_bytes += bytes;
+        Ok(kernels::broadcast(&element, shape)?.to_attr())
     }
+}
+
+/// The tensor of a `constant` that must have been written out.
+pub(crate) fn written_out(constant: &Attr) -> Result<Tensor> {
+    Tensor::from_attr(constant).ok_or_else(|| {
+        Error::new(format!("splat constants pass the limit of {} MiB", MAX_SPLAT_BYTES >> 20))
+            .help("broadcast a scalar")
+    })
 }

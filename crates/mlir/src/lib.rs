@@ -16,8 +16,9 @@ mod syntax;
 pub mod write;
 
 use litemill_ir::tensor::Bytes;
-use litemill_ir::{Attr, AttrValue, Error, Graph, Name, Result};
+use litemill_ir::{Attr, AttrValue, Graph, Name, Result, as_text};
 
+pub use constants::{SPLAT_ELEMENT, SPLAT_SHAPE};
 pub use dialect::stablehlo;
 pub use narrow::Narrow;
 pub use print::{PrintOptions, print, type_name};
@@ -50,8 +51,7 @@ pub fn read_into(graph: &mut Graph, file: &str, content: &Bytes, prefix: &str) -
     let mut parsed = if content.starts_with(bytecode::codes::MAGIC) {
         bytecode::read(content).map_err(|error| error.context(file))?
     } else {
-        let text =
-            str::from_utf8(content).map_err(|_| Error::new(format!("{file} is neither MLIR text nor bytecode")))?;
+        let text = as_text(content).map_err(|error| error.context(file))?;
         parse::Parser::new(Source::new(file, text)).file()?
     };
     if !prefix.is_empty() {

@@ -118,7 +118,7 @@ fn errors_name_the_cause_and_the_place() {
         ("%y = tf.Neg %x", "the syntax of `tf.Neg` is unknown", 6),
         ("%y = mill.const dense<[1, 2]> : tensor<3xi8>", "elements of shape [2] don't fit shape [3]", 17),
         ("%y = mill.const dense<256> : tensor<i8>", "`256` is no int8 value", 17),
-        ("%y = mill.const dense<0> : tensor<99999x99999xi8>", "splat constants pass the limit of 1 GiB", 17),
+        ("%y = mill.const dense<0> : tensor<99999x99999xi8>", "splat constants pass the limit of 128 MiB", 17),
         ("%y = mill.const dense<0> : tensor<2xfloat>", "expected a type, found `float>`", 37),
         ("return return", "`func.return` must be the last operation of its region", 1),
         (&deep, "the text nests deeper than the limit of 100", 113),

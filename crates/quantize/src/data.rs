@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
 use litemill_ir::tensor::{read_npy, read_npz};
 use litemill_ir::{DType, Dim, Error, Function, Graph, Name, Result, Role, Shape, Tensor, Type, bail, ensure, kernels};
+use litemill_source::mistaken;
 
 /// Typical inputs of a model.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,7 +32,7 @@ pub struct Sample {
 impl Sample {
     /// The arrays of a `.npz` or `.npy` file, as one call.
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { signature: None, inputs: read(path).map_err(|error| error.context(path.display()))? })
+        Ok(Self { signature: None, inputs: read(path)? })
     }
 
     /// Where it has each of a signature's inputs, if it has all.
@@ -61,8 +62,7 @@ impl Calibration {
         match self {
             Self::Path(path) => {
                 for file in files(path).map_err(|error| error.context(path.display()))? {
-                    let added = read(&file).and_then(|inputs| fitter.add(&Sample { signature: None, inputs }, true));
-                    added.map_err(|error| error.context(file.display()))?;
+                    fitter.add(&Sample::read(&file)?, true).map_err(|error| error.context(file.display()))?;
                 }
                 fitter.finish().map_err(|error| error.context(path.display()))
             }
@@ -96,11 +96,17 @@ fn files(path: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn read(path: &Path) -> Result<Vec<(String, Tensor)>> {
-    let file = BufReader::new(File::open(path).map_err(failure)?);
-    if has_extension(path, "npy") {
-        return Ok(vec![(String::new(), read_npy(file)?)]);
-    }
-    let mut arrays = read_npz(file)?;
+    let named = |error: Error| mistaken(path, "NumPy data").unwrap_or_else(|| error.context(path.display()));
+    arrays(path).map_err(named)
+}
+
+fn arrays(path: &Path) -> Result<Vec<(String, Tensor)>> {
+    let mut file = BufReader::new(File::open(path).map_err(failure)?);
+    let mut arrays = match file.fill_buf().map_err(failure)? {
+        [0x93, ..] => return Ok(vec![(String::new(), read_npy(file)?)]),
+        [b'P', b'K', ..] => read_npz(file)?,
+        _ => return Err(Error::new("it is no .npy or .npz file").help("write it with `numpy.save` or `numpy.savez`")),
+    };
     // These are the names that `numpy.savez` gives to arrays without one.
     if arrays.iter().enumerate().all(|(at, (name, _))| *name == format!("arr_{at}")) {
         arrays.iter_mut().for_each(|(name, _)| name.clear());

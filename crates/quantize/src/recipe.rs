@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use litemill_ir::{Error, Result};
+use litemill_ir::{Error, Result, as_text};
+use litemill_source::{mistaken, unreadable};
 use serde::Deserialize;
 
 use crate::{IoType, LayerRule, Precision};
@@ -30,8 +31,9 @@ impl Recipe {
     /// # Errors
     /// Names the file, and the line that is wrong.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(path).map_err(|error| Error::new(error.to_string()));
-        let mut recipe = text.and_then(|text| Self::parse(&text)).map_err(|error| error.context(path.display()))?;
+        let content = std::fs::read(path).map_err(|error| unreadable(path, &error))?;
+        let named = |error: Error| mistaken(path, "a recipe").unwrap_or_else(|| error.context(path.display()));
+        let mut recipe = as_text(&content).and_then(Self::parse).map_err(named)?;
         recipe.calibration = recipe.calibration.map(|data| path.with_file_name("").join(data));
         Ok(recipe)
     }

@@ -4,21 +4,19 @@ use std::fs::{self, File};
 use std::io::{self, Cursor, ErrorKind, Read};
 use std::path::{Component, Path};
 
+use litemill_ir::tensor::{expands_too_far, max_expansion};
 use litemill_ir::{Error, Result};
-use tempfile::TempDir;
 
-use super::{COPY_AGAIN, FileKind};
+use super::{COPY_AGAIN, FileKind, Scratch};
 
-/// An archive may unpack to this many times its size, or to `FREE_BYTES` if that is more.
-const MAX_EXPANSION: u64 = 200;
-const FREE_BYTES: u64 = 1 << 30;
 const MAX_MEMBERS: usize = 10_000;
+const MAX_DEPTH: usize = 32;
 
 /// Unpacks the regular files of `content`, an archive of the given `kind`. Links are left out.
-pub fn unpack(path: &Path, content: &[u8], kind: FileKind) -> Result<TempDir> {
-    let bytes_left = FREE_BYTES.max(MAX_EXPANSION.saturating_mul(content.len() as u64));
-    let unpacked = TempDir::new().and_then(|folder| {
-        let mut unpacker = Unpacker { folder: folder.path(), bytes_left, members_left: MAX_MEMBERS };
+pub fn unpack(path: &Path, content: &[u8], kind: FileKind) -> Result<Scratch> {
+    let bytes_left = max_expansion(content.len() as u64);
+    let unpacked = Scratch::folder_in(&std::env::temp_dir()).and_then(|folder| {
+        let mut unpacker = Unpacker { folder: &folder, bytes_left, members_left: MAX_MEMBERS };
         match kind {
             FileKind::Zip => unpacker.zip(content),
             FileKind::Gzip => unpacker.tar(flate2::bufread::MultiGzDecoder::new(content)),
@@ -37,7 +35,7 @@ pub fn unpack(path: &Path, content: &[u8], kind: FileKind) -> Result<TempDir> {
 }
 
 struct Unpacker<'a> {
-    folder: &'a Path,
+    folder: &'a Scratch,
     bytes_left: u64,
     members_left: usize,
 }
@@ -64,19 +62,24 @@ impl Unpacker<'_> {
         let mut rest = archive.into_inner();
         // The checksum of a gzip stream is checked only at its end.
         let finished = unpacked.and_then(|()| io::copy(&mut rest, &mut io::sink()));
-        if rest.limit() == 0 { Err(too_large()) } else { finished.map(drop) }
+        if rest.limit() == 0 { Err(expands_too_far()) } else { finished.map(drop) }
     }
 
     fn write(&mut self, name: &Path, member: impl Read) -> io::Result<()> {
         if !is_enclosed(name) {
             return Err(escapes());
         }
+        if name.components().count() > MAX_DEPTH {
+            return Err(io::Error::other(format!("its folders nest more than {MAX_DEPTH} deep")));
+        }
         let too_many = || io::Error::other(format!("it holds more than {MAX_MEMBERS} files"));
         self.members_left = self.members_left.checked_sub(1).ok_or_else(too_many)?;
-        let path = self.folder.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(self.folder))?;
-        self.bytes_left -= io::copy(&mut member.take(self.bytes_left), &mut File::create(path)?)?;
-        if self.bytes_left == 0 { Err(too_large()) } else { Ok(()) }
+        let mut file = self.folder.change(|folder| {
+            let path = folder.join(name);
+            fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| File::create(path))
+        })?;
+        self.bytes_left -= io::copy(&mut member.take(self.bytes_left), &mut file)?;
+        if self.bytes_left == 0 { Err(expands_too_far()) } else { Ok(()) }
     }
 }
 
@@ -97,23 +100,19 @@ fn escapes() -> io::Error {
     io::Error::other("the path of one of its files leads outside it")
 }
 
-fn too_large() -> io::Error {
-    io::Error::other(format!("it expands to more than {MAX_EXPANSION} times its size"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn members_stay_inside_the_folder_and_the_limits() {
-        let outer = TempDir::new().unwrap();
-        let mut unpacker = Unpacker { folder: &outer.path().join("inner"), bytes_left: 10, members_left: 2 };
+        let folder = Scratch::folder_in(&std::env::temp_dir()).unwrap();
+        let mut unpacker = Unpacker { folder: &folder, bytes_left: 10, members_left: 2 };
         let mut write = |name: &str, size| unpacker.write(Path::new(name), io::repeat(0).take(size));
         assert!(write("../escaped", 1).unwrap_err().to_string().contains("outside"));
         write("a/b", 4).unwrap();
         assert!(write("c", 7).unwrap_err().to_string().contains("expands"));
         assert!(write("d", 0).unwrap_err().to_string().contains("files"));
-        assert!(outer.path().join("inner/a/b").exists() && !outer.path().join("escaped").exists());
+        assert!(folder.path().join("a/b").exists() && !folder.path().join("../escaped").exists());
     }
 }

@@ -35,10 +35,15 @@ pub enum FileKind {
     Checkpoint,
     Onnx,
     Json,
+    NumpyArray,
     LfsPointer,
     WebPage,
     /// A binary file in which every line feed has become a carriage return and a line feed.
     ChangedLineEndings,
+    /// As PowerShell redirects text.
+    Utf16,
+    /// As a download leaves a file that it had only made room for.
+    Zeros,
     Empty,
     Unknown,
 }
@@ -55,6 +60,9 @@ impl FileKind {
             [0x1f, 0x8b, ..] => Self::Gzip,
             [0x89, b'H', b'D', b'F', ..] => Self::Hdf5,
             [_, _, _, _, b'T', b'F', b'L', b'3', ..] => Self::Tflite,
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::NumpyArray,
+            [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, ..] => Self::Utf16,
+            _ if head.iter().all(|&byte| byte == 0) => Self::Zeros,
             [b'M', b'L', 0xef, b'R', ..] => Self::Mlir,
             _ if head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) => {
                 Self::of_text(content)
@@ -102,6 +110,12 @@ impl FileKind {
         }
     }
 
+    /// Whether a reader takes it.
+    pub fn is_model(self) -> bool {
+        use FileKind::*;
+        matches!(self, SavedModel(_) | GraphDef(_) | Keras | KerasFolder | Hdf5 | Tflite | Mlir)
+    }
+
     /// Says that `name` is of this kind, which is not the kind wanted, and what to do about it.
     pub fn refusal(self, name: impl std::fmt::Display) -> Error {
         const RESTORE: &str =
@@ -122,8 +136,11 @@ impl FileKind {
             Self::LfsPointer => ("a Git LFS pointer, not the file that it stands for", "run `git lfs pull`"),
             Self::WebPage => ("an HTML web page", "download the file itself; the link may need a sign-in"),
             Self::ChangedLineEndings => ("damaged: its line endings were changed", "copy it again, in binary mode"),
+            Self::NumpyArray => ("a NumPy array", CHOOSE),
+            Self::Utf16 => ("text in UTF-16", "save it as UTF-8"),
+            Self::Zeros => ("damaged: it starts with nothing but zeros", super::COPY_AGAIN),
             Self::Empty => ("empty", super::COPY_AGAIN),
-            Self::Unknown => ("not a valid TensorFlow model", CHOOSE),
+            Self::Unknown => ("not a valid model: it is of another kind, or its start is damaged", CHOOSE),
         };
         Error::new(format!("{name} is {what}")).help(help)
     }

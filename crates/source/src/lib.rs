@@ -2,6 +2,7 @@
 
 mod archive;
 mod kind;
+mod scratch;
 mod selection;
 
 use std::fs::{self, File};
@@ -10,11 +11,10 @@ use std::path::{Path, PathBuf};
 
 use litemill_ir::tensor::MappedFile;
 use litemill_ir::{Error, Result};
-use tempfile::TempDir;
 
 pub use archive::is_enclosed;
 pub use kind::{CHECKPOINT_INDEX_MAGIC, Encoding, FileKind, is_truncated, without_byte_order_mark};
-
+pub use scratch::{Scratch, remove_temporary_files};
 pub use selection::{Selection, positions};
 
 /// The way out for a damaged file.
@@ -29,7 +29,7 @@ pub struct Source {
     pub file: MappedFile,
     pub kind: FileKind,
     /// The folder that an archive was unpacked into, which is removed when this is dropped.
-    _unpacked: Option<TempDir>,
+    _unpacked: Option<Scratch>,
 }
 
 impl Source {
@@ -41,6 +41,10 @@ impl Source {
         }
         let folder = archive::unpack(&source.path, source.file.as_ref(), source.kind)?;
         let inner = Self::in_folder(folder.path(), path)?;
+        if !inner.kind.is_model() {
+            let name = inner.path.strip_prefix(folder.path()).unwrap_or(&inner.path);
+            return Err(inner.kind.refusal(format!("{} in {}", name.display(), path.display())));
+        }
         Ok(Self { _unpacked: Some(folder), ..inner })
     }
 
@@ -100,6 +104,21 @@ pub fn map(path: &Path) -> Result<MappedFile> {
     mapped.map_err(|error| unreadable(path, &error))
 }
 
+/// The folder of `file`, and that of the file that it links to: caches of models are made of such links.
+pub fn folders_of(file: &Path) -> Vec<PathBuf> {
+    let linked = file.is_symlink().then(|| fs::canonicalize(file));
+    [std::path::absolute(file)].into_iter().chain(linked).filter_map(|file| Some(file.ok()?.parent()?.into())).collect()
+}
+
+/// Maps a file that a model names, and whose content would end up in the output. It must lie in one of `folders`.
+pub fn map_asset(path: &Path, folders: &[PathBuf], way_out: &str) -> Result<MappedFile> {
+    let Ok(real) = fs::canonicalize(path) else { return map_part(path) };
+    if !folders.iter().flat_map(fs::canonicalize).any(|folder| real.starts_with(folder)) {
+        return Err(Error::new(format!("{} leads outside the model's folder", path.display())).help(way_out));
+    }
+    map_part(path)
+}
+
 /// Maps a file of a model other than its graph, and refuses what was downloaded in its place.
 pub fn map_part(path: &Path) -> Result<MappedFile> {
     /// Reading a large file's start to rule this out would only cost memory.
@@ -113,6 +132,16 @@ pub fn map_part(path: &Path) -> Result<MappedFile> {
         return Err(FileKind::LfsPointer.refusal(path.display()));
     }
     Ok(file)
+}
+
+/// Says what stands at `path` in the place of `wanted`, which is no model, if that can be told.
+pub fn mistaken(path: &Path, wanted: &str) -> Option<Error> {
+    use FileKind::*;
+    match FileKind::of(map(path).ok()?.as_ref()) {
+        kind @ (LfsPointer | WebPage | Utf16 | Zeros | Empty) => Some(kind.refusal(path.display())),
+        kind if kind.is_model() => Some(Error::new(format!("{} is a model, not {wanted}", path.display()))),
+        _ => None,
+    }
 }
 
 pub fn unreadable(path: &Path, error: &io::Error) -> Error {

@@ -1,6 +1,7 @@
 //! `XlaCallModule`: the TensorFlow operator that holds a serialised module, as jax2tf and Keras on JAX write it.
 
 use itertools::Itertools;
+use litemill_ir::limits::Budget;
 use litemill_ir::ops::Foreign;
 use litemill_ir::tensor::Bytes;
 use litemill_ir::{Attr, Attrs, Builder, Error, Graph, Name, Node, Result, Role, Value, Values, bail, ensure};
@@ -76,7 +77,8 @@ pub fn lower_module_call(
     }
     let functions: Vec<Name> = attributes.optional("function_list")?.unwrap_or_default();
     let mut call_back = |b: &mut Builder, name: &Name, arguments: &[Value]| call_back(b, name, arguments);
-    let mut lowerer = Lowerer::new(Some((&functions, &mut call_back)));
+    let budget = Budget::of(b, [b.function(&entry)?.body])?;
+    let mut lowerer = Lowerer::new(Some((&functions, &mut call_back)), budget);
     let mut results = lowerer.call(b, &entry, &arguments)?;
     lowerer.report(b)?;
     results.retain(|result| b.ty(*result).is_tensor());

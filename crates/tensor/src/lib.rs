@@ -2,6 +2,7 @@
 
 mod dtype;
 mod element;
+mod expansion;
 mod mapped;
 mod npy;
 mod tensor;
@@ -9,6 +10,7 @@ mod tensor;
 pub use bytes::Bytes;
 pub use dtype::DType;
 pub use element::{Bool, Element};
+pub use expansion::{expands_too_far, max_expansion};
 pub use half::{bf16, f16};
 pub use mapped::MappedFile;
 pub use npy::{read_npy, read_npz, write_npy, write_npz};

@@ -1,20 +1,20 @@
 //! NumPy's `.npy` files, and the `.npz` archives of them.
 
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 
 use npyz::{Endianness, NpyHeader, Order, TypeChar};
 use strum::VariantArray;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use crate::{Bytes, DType, Error, Result, Tensor, element_count};
+use crate::{Bytes, DType, Error, Result, Tensor, element_count, expands_too_far, max_expansion};
 
 /// The most bytes that one array may have.
 const MAX_BYTES: usize = u32::MAX as usize;
 
 /// Reads a `.npy` file. Text becomes UTF-8 strings.
 pub fn read_npy(mut reader: impl Read) -> Result<Tensor> {
-    let header = NpyHeader::from_reader(&mut reader).map_err(|error| Error(format!("not a .npy array: {error}")))?;
+    let header = NpyHeader::from_reader(&mut reader).map_err(damaged)?;
     let npyz::DType::Plain(element) = header.dtype() else { return Err(Error("the array holds records".into())) };
     let (kind, width) = (element.type_char(), element.num_bytes().unwrap_or(0));
     let is_text = matches!(kind, TypeChar::ByteStr | TypeChar::UnicodeStr);
@@ -23,13 +23,18 @@ pub fn read_npy(mut reader: impl Read) -> Result<Tensor> {
     let dtype = dtype.ok_or_else(|| Error(format!("the array holds `{element}`, not numbers or strings")))?;
 
     let shape: Vec<usize> = header.shape().iter().map(|&size| size.try_into().unwrap_or(usize::MAX)).collect();
-    let count = element_count(&shape).filter(|count| count.saturating_mul(width.max(dtype.size())) <= MAX_BYTES);
+    if width == 0 {
+        return Err(Error("the array's strings have no width".into()));
+    }
+    // An empty axis is no excuse, since the others may count samples.
+    let extent = shape.iter().fold(width.max(dtype.size()), |bytes, &size| bytes.saturating_mul(size.max(1)));
+    let count = element_count(&shape).filter(|_| extent <= MAX_BYTES);
     let count = count.ok_or_else(|| Error(format!("an array of shape {shape:?} is above the limit of 4 GiB")))?;
     let mut bytes = Vec::new();
     // One byte more lets an archive reach its entry's end, where it checks the sum.
-    reader.take((count * width) as u64 + 1).read_to_end(&mut bytes).map_err(failure)?;
+    reader.take((count * width) as u64 + 1).read_to_end(&mut bytes).map_err(damaged)?;
     if bytes.len() != count * width {
-        return Err(Error(format!("the data is not that of a {dtype} array of shape {shape:?}: is it cut short?")));
+        return Err(damaged(format!("its data is not that of a {dtype} array of shape {shape:?}")));
     }
     if element.endianness() == Endianness::Big {
         let unit = if is_text { size_of::<char>() } else { dtype.real().size() };
@@ -48,14 +53,17 @@ pub fn read_npy(mut reader: impl Read) -> Result<Tensor> {
 }
 
 /// Reads every array of a `.npz` file, with its name, in the file's order.
-pub fn read_npz(reader: impl Read + Seek) -> Result<Vec<(String, Tensor)>> {
-    let mut archive = ZipArchive::new(reader).map_err(|error| Error(format!("not a .npz archive: {error}")))?;
+pub fn read_npz(mut reader: impl Read + Seek) -> Result<Vec<(String, Tensor)>> {
+    let mut bytes_left = max_expansion(reader.seek(SeekFrom::End(0)).map_err(failure)?);
+    let mut archive = ZipArchive::new(reader).map_err(damaged)?;
     let count = archive.len();
     let read = |index| {
-        let entry = archive.by_index(index).map_err(failure)?;
+        let entry = archive.by_index(index).map_err(damaged)?;
         let name = String::from_utf8_lossy(entry.name_raw());
         let name = name.strip_suffix(".npy").unwrap_or(&name).to_owned();
-        let tensor = read_npy(entry).map_err(|error| Error(format!("`{name}`: {error}")))?;
+        let size = entry.size();
+        bytes_left = bytes_left.checked_sub(size).ok_or_else(|| failure(expands_too_far()))?;
+        let tensor = read_npy(entry.take(size + 1)).map_err(|error| Error(format!("`{name}`: {error}")))?;
         Ok((name, tensor))
     };
     (0..count).map(read).collect()
@@ -97,6 +105,11 @@ fn failure(error: impl std::fmt::Display) -> Error {
     Error(error.to_string())
 }
 
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    let cause = cause.to_string();
+    Error(format!("it is truncated or damaged: {}", cause.lines().next().unwrap_or_default()))
+}
+
 fn code(dtype: DType) -> Option<TypeChar> {
     Some(match dtype {
         DType::BF16 => return None,
@@ -113,7 +126,7 @@ fn code(dtype: DType) -> Option<TypeChar> {
 fn row_major(bytes: &[u8], shape: &[usize], width: usize) -> Vec<u8> {
     let source =
         |at: usize| shape.iter().rev().fold((at, 0), |(rest, from), size| (rest / size, from * size + rest % size));
-    (0..bytes.len() / width.max(1)).flat_map(|at| &bytes[source(at).1 * width..][..width]).copied().collect()
+    (0..bytes.len() / width).flat_map(|at| &bytes[source(at).1 * width..][..width]).copied().collect()
 }
 
 /// A string of bytes or of UTF-32, without the zeros that pad it.
@@ -155,7 +168,7 @@ mod tests {
         let header = "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3)}\n";
         let tensor = npy(header, &[0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 0, 6]).unwrap();
         assert_eq!(tensor, Tensor::new(&[2, 3], vec![1i16, 2, 3, 4, 5, 6]).unwrap());
-        assert!(npy(header, &[0, 1]).unwrap_err().0.contains("cut short"));
+        assert!(npy(header, &[0, 1]).unwrap_err().0.contains("truncated"));
         assert!(npy("{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296)}\n", &[]).is_err());
     }
 }

@@ -86,7 +86,7 @@ impl Effects {
             None if READERS.contains(&&*op.name) => self.reads_unknown = true,
             Some(states) if READERS.contains(&&*op.name) => self.reads.extend(states),
             // What a function does is not told by its arguments.
-            _ if crate::functions::callees(g, node).next().is_some() => self.is_unknown = true,
+            _ if g.callees(node).next().is_some() => self.is_unknown = true,
             Some(states) if !states.is_empty() => self.writes.extend(states),
             Some(_) if crate::bridge::is_collective(&op.name) => _ = self.writes.insert(State::Collectives),
             Some(_) if op.name.contains("Random") => _ = self.writes.insert(State::Generators),

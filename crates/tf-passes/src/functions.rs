@@ -1,9 +1,9 @@
 //! Calls between functions, and the ends of entries.
 
 use itertools::Itertools;
+use litemill_ir::limits::{self, Budget};
 use litemill_ir::{
-    Attr, AttrValue, Attrs, Builder, Error, Function, Graph, Name, Node, Op, Region, Result, Role, Value, Values, bail,
-    ensure,
+    Attr, AttrValue, Attrs, Builder, Error, Function, Graph, Name, Node, Region, Result, Role, Value, Values, bail,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -14,20 +14,9 @@ pub(crate) const CALLS: [&str; 4] = [CALL, "tf.PartitionedCall", "tf.LegacyCall"
 
 /// Functions may refer to each other this deep, since inlining may nest a region for each.
 const MAX_DEPTH: usize = 64;
-/// Inlining and unrolling may grow a graph to this many nodes.
-const MAX_NODES: usize = 10_000_000;
 
 pub(crate) fn bodies(g: &Graph) -> Vec<Region> {
     g.functions().iter().map(|function| function.body).collect()
-}
-
-/// The functions that `node` names.
-pub(crate) fn callees(g: &Graph, node: Node) -> impl Iterator<Item = Name> {
-    let attributes = foreign(g, node).into_iter().flat_map(|op| op.attributes.iter());
-    let items =
-        attributes.flat_map(|(_, attr)| if let Attr::List(items) = attr { items } else { std::slice::from_ref(attr) });
-    let called = if let Op::Call(call) = g.op(node) { Some(call.callee.clone()) } else { None };
-    items.filter_map(|item| if let Attr::Symbol(name) = item { Some(name.clone()) } else { None }).chain(called)
 }
 
 /// The body of the function that the call `node` names.
@@ -48,9 +37,9 @@ pub(crate) fn callees_first(g: &Graph) -> Result<Vec<Region>> {
         }
         let mut highest = 0;
         for node in g.walk(body) {
-            for name in callees(g, node) {
+            for name in g.callees(node) {
                 let below = if depth < MAX_DEPTH {
-                    height(g, function_body(g, node, &name)?, depth + 1, heights)?
+                    height(g, function_body(g, node, name)?, depth + 1, heights)?
                 } else {
                     MAX_DEPTH
                 };
@@ -67,13 +56,13 @@ pub(crate) fn callees_first(g: &Graph) -> Result<Vec<Region>> {
 }
 
 pub(crate) fn check_growth(g: &Graph) -> Result<()> {
-    ensure!(g.node_capacity() < MAX_NODES, "the graph grows past the limit of {MAX_NODES} nodes");
-    Ok(())
+    limits::check_nodes(g.node_capacity())
 }
 
 /// Replaces each call with a copy of its function, which takes on the call's device marks.
 pub fn inline(g: &mut Graph) -> Result<()> {
     crate::executor::to_functional(g)?;
+    Budget::of(g, bodies(g))?;
     let named = named_functions(g);
     for region in callees_first(g)? {
         for call in g.walk(region).into_iter().filter(|&node| CALLS.contains(&name(g, node))).collect_vec() {
@@ -100,7 +89,7 @@ pub fn inline(g: &mut Graph) -> Result<()> {
 }
 
 pub(crate) fn named_functions(g: &Graph) -> FxHashSet<Name> {
-    g.all_nodes().into_iter().flat_map(|node| callees(g, node)).collect()
+    g.all_nodes().into_iter().flat_map(|node| g.callees(node)).cloned().collect()
 }
 
 /// Drops those of the private functions that were `named` which nothing leads to any more.
@@ -110,7 +99,7 @@ pub(crate) fn drop_orphans(g: &mut Graph, named: &FxHashSet<Name>) {
     let mut reached = FxHashSet::default();
     while let Some(name) = pending.pop() {
         if let (Ok(function), true) = (g.function(&name), reached.insert(name.clone())) {
-            pending.extend(g.walk(function.body).into_iter().flat_map(|node| callees(g, node)));
+            pending.extend(g.walk(function.body).into_iter().flat_map(|node| g.callees(node)).cloned());
         }
     }
     g.retain_functions(|function| reached.contains(&function.name));

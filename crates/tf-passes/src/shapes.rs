@@ -61,8 +61,7 @@ fn analyse(g: &mut Graph) -> Result<FxHashMap<Value, Known>> {
     functions::callees_first(g)?;
     // A function that an operator such as a dataset's names may be given anything.
     let is_followed = |node| CALLS.contains(&name(g, node)) || FUNCTIONAL.contains(&name(g, node));
-    let handed_out =
-        g.all_nodes().into_iter().filter(|&node| !is_followed(node)).flat_map(|it| functions::callees(g, it));
+    let handed_out = g.all_nodes().into_iter().filter(|&node| !is_followed(node)).flat_map(|it| g.callees(it)).cloned();
     let (handed_out, named): (FxHashSet<_>, _) = (handed_out.collect(), functions::named_functions(g));
     let roots = g.functions().iter().filter(|function| {
         function.role != Role::Internal || handed_out.contains(&function.name) || !named.contains(&function.name)

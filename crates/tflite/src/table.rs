@@ -116,7 +116,8 @@ impl Version {
 
 /// The row of `builtin`, which has no kernels if litemill never writes it.
 pub fn row(builtin: B) -> &'static Row {
-    &ROWS[builtin.0 as usize]
+    static NEWER: LazyLock<Row> = LazyLock::new(|| new(B::CUSTOM));
+    ROWS.get(builtin.0 as usize).unwrap_or(&NEWER)
 }
 
 /// The rows of the builtins that litemill writes.

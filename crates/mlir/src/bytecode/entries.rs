@@ -157,7 +157,7 @@ impl<'t, 'a> Entries<'t, 'a> {
 
     /// A constant of type `ty`, unless no core type holds its elements.
     pub fn elements(&mut self, ty: &Type, bytes: Bytes) -> Result<Option<Attr>> {
-        Ok(self.constants.of_bytes(ty, bytes)?.map(|tensor| tensor.to_attr()))
+        self.constants.of_bytes(ty, bytes)
     }
 
     /// Sizes, then the element type. An encoding before them holds only bounds, which change no value.

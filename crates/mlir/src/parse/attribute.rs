@@ -24,7 +24,7 @@ impl<'a> Parser<'a> {
             _ if self.at("@") => Attr::Symbol(self.symbol()?),
             _ if self.at("#") => self.hash_attribute()?,
             word @ ("true" | "false" | "unit") => Attr::Bool(self.advance(word.len()) != "false"),
-            "dense" => Attr::Tensor(Box::new(self.nested(Self::dense)?)),
+            "dense" => self.nested(Self::typed_dense)?.0,
             "array" => self.nested(Self::array)?,
             "loc" => {
                 self.location()?;

@@ -1,10 +1,10 @@
 //! Numbers, and the `dense<…>` constants that are made of them.
 
 use litemill_ir::tensor::{Bytes, bf16, f16};
-use litemill_ir::{DType, Error, Result, Tensor, Type, bail, ensure};
+use litemill_ir::{Attr, AttrValue, DType, Error, Result, Tensor, Type, bail, ensure};
 
 use super::Parser;
-use crate::constants::Storage;
+use crate::constants::{Storage, written_out};
 
 /// The elements of a constant, read before its type is known.
 #[derive(Default)]
@@ -29,11 +29,12 @@ impl<'a> Parser<'a> {
 
     /// `dense<elements> : type`.
     pub(crate) fn dense(&mut self) -> Result<Tensor> {
-        Ok(self.typed_dense()?.0)
+        let start = self.offset;
+        written_out(&self.typed_dense()?.0).map_err(|error| self.lines.locate(start, error))
     }
 
     /// A constant, and its type as it is written: narrow elements are held in a wider type.
-    pub(crate) fn typed_dense(&mut self) -> Result<(Tensor, Type)> {
+    pub(crate) fn typed_dense(&mut self) -> Result<(Attr, Type)> {
         let start = self.offset;
         self.expect("dense")?;
         self.expect("<")?;
@@ -67,7 +68,7 @@ impl<'a> Parser<'a> {
         Ok(Vec::new())
     }
 
-    fn tensor(&mut self, literals: Literals, written: &[usize], storage: &Storage) -> Result<Tensor> {
+    fn tensor(&mut self, literals: Literals, written: &[usize], storage: &Storage) -> Result<Attr> {
         let (dtype, shape) = (storage.dtype, &storage.shape[..]);
         let fits = written.is_empty() || written == shape || written.ends_with(&[0]) && shape.starts_with(written);
         ensure!(fits, "elements of shape {written:?} don't fit shape {shape:?}");
@@ -91,7 +92,7 @@ impl<'a> Parser<'a> {
             }
             _ => bail!("expected {dtype} elements, found strings"),
         };
-        if written.is_empty() { self.constants.filled(flat, shape) } else { Ok(flat.reshaped(shape)?) }
+        if written.is_empty() { self.constants.filled(flat, shape) } else { Ok(flat.reshaped(shape)?.to_attr()) }
     }
 }
 

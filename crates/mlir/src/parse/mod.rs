@@ -78,7 +78,11 @@ impl<'a> Parser<'a> {
 
     pub(crate) fn expected<T>(&self, what: &str) -> Result<T> {
         let found: String = self.rest().chars().take_while(|c| !c.is_whitespace()).take(24).collect();
-        let found = if found.is_empty() { "the end of the text".into() } else { format!("`{found}`") };
+        let found = match found.len() {
+            0 => "the end of the text".into(),
+            length if length == self.rest().len() => format!("`{found}` at the end of the text"),
+            _ => format!("`{found}`"),
+        };
         Err(self.error_at(self.offset, format!("expected {what}, found {found}")))
     }
 
@@ -144,6 +148,9 @@ impl<'a> Parser<'a> {
     fn string(&mut self) -> Result<Vec<u8>> {
         let start = self.offset;
         let Some(length) = self.at("\"").then(|| Self::string_length(self.rest())).flatten() else {
+            if self.at("\"") && !self.rest().contains('\n') {
+                return Err(self.error_at(start, "this string runs to the end of the text"));
+            }
             return self.expected("a string that ends on its line");
         };
         let mut rest = &self.advance(length).as_bytes()[1..length - 1];

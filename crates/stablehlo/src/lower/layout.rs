@@ -1,6 +1,8 @@
 //! Constants, and the operators that arrange elements.
 
+use litemill_ir::Attr;
 use litemill_ir::{Tensor, other_axes};
+use litemill_mlir::{SPLAT_ELEMENT, SPLAT_SHAPE};
 
 use super::prelude::*;
 
@@ -66,6 +68,10 @@ fn only_scalar(x: Value, sizes: &[usize]) -> Result<Value> {
 }
 
 fn constant(cx: &mut Cx) -> Result<Value> {
+    if let Some(Attr::Dict(splat)) = cx.attributes.get("value") {
+        let element = cx.tensor(splat.required(SPLAT_ELEMENT)?);
+        return cx.spread(element, splat.required::<Vec<usize>>(SPLAT_SHAPE)?);
+    }
     let Ok(value) = cx.attr::<Tensor>("value") else { bail!("its elements are of a type that litemill can't hold") };
     let (bytes, size) = (value.bytes(), value.dtype().size());
     if value.rank() == 0 || bytes.len() < size || bytes[size..] != bytes[..bytes.len() - size] {

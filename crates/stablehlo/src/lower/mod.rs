@@ -25,6 +25,7 @@ mod table;
 mod windows;
 
 use itertools::Itertools;
+use litemill_ir::limits::Budget;
 use litemill_ir::ops::Foreign;
 use litemill_ir::{
     Attrs, Builder, Error, Graph, Mapping, Name, Node, Op, Result, Role, Translate, Type, Value, Values, ensure,
@@ -47,12 +48,6 @@ mod prelude {
     pub(super) use super::table::{Lowering, each, op, op_many};
 }
 
-/// Calls and regions may nest this deep.
-const MAX_DEPTH: usize = 100;
-
-/// Lowering may visit this many nodes, counting every inlined call and every attempt at a loop's types.
-const MAX_VISITS: usize = 10_000_000;
-
 const WAY_OUT: &str = "compute this part outside the model, or write it with other operations";
 
 /// Replaces the StableHLO operators of every entry function. It leaves a graph without any as it is.
@@ -62,7 +57,7 @@ pub fn lower(graph: &mut Graph) -> Result<()> {
         return Ok(());
     }
     let entries = graph.functions().iter().filter(|function| function.is_entry()).cloned().collect_vec();
-    let mut lowerer = Lowerer::new(None);
+    let mut lowerer = Lowerer::new(None, Budget::of(graph, entries.iter().map(|entry| entry.body))?);
     let mut bodies = Vec::new();
     for entry in &entries {
         let types = graph.arguments(entry.body).iter().map(|&argument| quantized::stored_type(graph.ty(argument)));
@@ -106,10 +101,7 @@ pub(crate) struct Lowerer<'h> {
     means: FxHashMap<Value, [Value; 2]>,
     /// Whether a region that is written for scalars is being applied to whole tensors.
     is_vectorised: bool,
-    depth: usize,
-    visits: usize,
-    /// Whether a limit has been passed, after which no other failures are looked for.
-    is_exhausted: bool,
+    budget: Budget,
 }
 
 impl Translate for Lowerer<'_> {
@@ -118,24 +110,20 @@ impl Translate for Lowerer<'_> {
     }
 
     fn node(&mut self, b: &mut Builder, node: Node, operands: &[Value]) -> Result<Values> {
-        self.visits += 1;
-        self.is_exhausted |= self.visits >= MAX_VISITS || self.depth >= MAX_DEPTH;
-        ensure!(self.visits < MAX_VISITS, "with its calls inlined, the model has over {MAX_VISITS} nodes");
-        ensure!(!self.is_exhausted, "calls and regions are nested more than {MAX_DEPTH} deep, or recursive");
-        self.depth += 1;
+        self.budget.enter(1)?;
         let results = match b.op(node).clone() {
             Op::Call(call) => self.call(b, &call.callee, operands),
             Op::Foreign(op) if !op.name.starts_with("tf.") => self.foreign(b, node, op, operands),
             _ => self.copy(b, node, operands),
         };
-        self.depth -= 1;
+        self.budget.leave();
         results
     }
 }
 
 impl<'h> Lowerer<'h> {
-    pub(crate) fn new(host: Option<Host<'h>>) -> Self {
-        Self { host, ..Self::default() }
+    pub(crate) fn new(host: Option<Host<'h>>, budget: Budget) -> Self {
+        Self { host, budget, ..Self::default() }
     }
 
     /// Lowers the body of the function `name` in place.
@@ -147,7 +135,7 @@ impl<'h> Lowerer<'h> {
     fn foreign(&mut self, b: &mut Builder, node: Node, op: Foreign, operands: &[Value]) -> Result<Values> {
         let name = bare_name(&op.name).unwrap_or(&op.name);
         let error = match b.attempt(|b| self.lower_as(b, node, name, &op.attributes, operands)) {
-            Err(error) if !self.is_vectorised && !self.is_exhausted => error,
+            Err(error) if !self.is_vectorised && !self.budget.is_spent() => error,
             outcome => return outcome,
         };
         let declared = b.results(node).iter().map(|&result| quantized::stored_type(b.ty(result))).collect_vec();

@@ -46,11 +46,14 @@ mod window_gradients;
 mod windows;
 mod xla;
 
+use std::path::PathBuf;
+
 use litemill_ir::idioms;
+use litemill_ir::limits::Budget;
 use litemill_ir::ops::{Foreign, Split};
 use litemill_ir::{Attrs, Type};
 use litemill_ir::{
-    Builder, Error, Graph, Mapping, Name, Node, Op, Origin, Result, Shape, Translate, Value, Values, ensure,
+    Builder, Error, Graph, Mapping, Name, Node, Op, Origin, Result, Role, Shape, Translate, Value, Values, ensure,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -65,12 +68,6 @@ mod prelude {
     pub(super) use super::table::{Lowering, op, op_many};
 }
 
-/// Calls may nest this deep.
-const MAX_CALL_DEPTH: usize = 200;
-
-/// Lowering may make this many nodes, counting every inlined call and every attempt at a loop's types.
-const MAX_NODES: usize = 10_000_000;
-
 /// What to do with operators that have no core form.
 #[derive(Debug, Clone, Default)]
 pub struct LowerOptions {
@@ -82,6 +79,8 @@ pub struct LowerOptions {
     pub ways_out: &'static str,
     /// The way to lower `XlaCallModule`, whose operators are another crate's.
     pub lower_module: Option<LowerModule>,
+    /// The folders from which vocabulary files may be read.
+    pub assets: Vec<PathBuf>,
 }
 
 /// Lowers an `XlaCallModule` with these attributes and operands. The last argument lowers a call of a function of ours.
@@ -95,7 +94,8 @@ pub type LowerModule = fn(
 /// Replaces the `tf.*` operators of every entry function, and drops the other functions.
 pub fn lower(graph: &mut Graph, options: &LowerOptions) -> Result<()> {
     let entries: Vec<_> = graph.functions().iter().filter(|function| function.is_entry()).cloned().collect();
-    let mut lowerer = Lowerer::new(graph, options);
+    let roots = graph.functions().iter().filter(|function| function.role != Role::Internal);
+    let mut lowerer = Lowerer::new(Budget::of(graph, roots.map(|function| function.body))?, options);
     lowerer.initialise(graph)?;
     // Variables count as constants until a write shows otherwise, which calls for another round.
     let bodies = loop {
@@ -124,7 +124,7 @@ pub fn lower_one(b: &mut Builder, name: &str, attributes: Attrs, operands: &[Val
         (Foreign { name: format!("tf.{name}").into(), attributes, has_effect: false }, LowerOptions::default());
     ensure!(count <= Split::MAX_PARTS, "it can't have {count} results");
     let node = b.foreign(op.clone(), operands, &[], vec![Type::opaque("!unknown"); count]);
-    let results = Lowerer::new(b, &options).lower_node(b, node, &op, operands);
+    let results = Lowerer::new(Budget::new(1), &options).lower_node(b, node, &op, operands);
     b.graph_mut().erase(node);
     results
 }
@@ -134,9 +134,11 @@ struct Lowerer<'a> {
     mapping: Mapping,
     /// The functions that are being inlined, outermost first.
     calls: Vec<Name>,
+    /// Those that were found to call themselves. Following them again would try every order of their calls.
+    recursive: FxHashSet<Name>,
     /// Why each node that stayed foreign did.
     failures: FxHashMap<Node, Error>,
-    node_limit: usize,
+    budget: Budget,
     state: state::State,
 }
 
@@ -146,7 +148,27 @@ impl Translate for Lowerer<'_> {
     }
 
     fn node(&mut self, b: &mut Builder, node: Node, operands: &[Value]) -> Result<Values> {
-        ensure!(b.node_capacity() < self.node_limit, "with its calls inlined, the model has over {MAX_NODES} nodes");
+        self.budget.enter(1)?;
+        let results = self.rebuild(b, node, operands);
+        self.budget.leave();
+        results
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(budget: Budget, options: &'a LowerOptions) -> Self {
+        Self {
+            options,
+            mapping: Mapping::default(),
+            calls: Vec::new(),
+            recursive: FxHashSet::default(),
+            failures: FxHashMap::default(),
+            budget,
+            state: state::State::default(),
+        }
+    }
+
+    fn rebuild(&mut self, b: &mut Builder, node: Node, operands: &[Value]) -> Result<Values> {
         let foreign = match b.op(node) {
             // These stay for the target to write, and give what their operand is, if they have one.
             Op::Foreign(foreign) if foreign.name.starts_with("collective.") => {
@@ -169,6 +191,9 @@ impl Translate for Lowerer<'_> {
             return Ok(results);
         }
         let lowered = b.attempt(|b| self.lower_node(b, node, &foreign, operands));
+        if self.budget.is_spent() {
+            return lowered;
+        }
         lowered.or_else(|cause| self.escape(b, node, &foreign, operands).ok_or(cause)).or_else(|error| {
             let error = error.at(b.origin(node));
             self.state.note_failure(b, operands, &error);
@@ -176,19 +201,6 @@ impl Translate for Lowerer<'_> {
             self.failures.insert(kept, error);
             Ok(b.results(kept).into())
         })
-    }
-}
-
-impl<'a> Lowerer<'a> {
-    fn new(graph: &Graph, options: &'a LowerOptions) -> Self {
-        Self {
-            options,
-            mapping: Mapping::default(),
-            calls: Vec::new(),
-            failures: FxHashMap::default(),
-            node_limit: graph.node_capacity() + MAX_NODES,
-            state: state::State::default(),
-        }
     }
 
     fn lower_node(&mut self, b: &mut Builder, node: Node, op: &Foreign, operands: &[Value]) -> Result<Values> {
@@ -203,8 +215,10 @@ impl<'a> Lowerer<'a> {
 
     /// Lowers the body of the function `name` in place.
     fn call(&mut self, b: &mut Builder, name: &Name, arguments: &[Value]) -> Result<Values> {
-        ensure!(!self.calls.contains(name), "the function `{name}` calls itself, which LiteRT can't do");
-        ensure!(self.calls.len() < MAX_CALL_DEPTH, "calls are nested more than {MAX_CALL_DEPTH} deep");
+        if self.calls.contains(name) {
+            self.recursive.insert(name.clone());
+        }
+        ensure!(!self.recursive.contains(name), "the function `{name}` calls itself, which LiteRT can't do");
         self.calls.push(name.clone());
         let results =
             self.implemented(b, name, arguments).transpose().unwrap_or_else(|| self.marked(b, name, arguments));

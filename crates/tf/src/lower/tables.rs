@@ -36,7 +36,7 @@ pub(super) const LOWERINGS: &[Lowering] = &[
     .limits(ONLY_IN_INIT),
     op_many("InitializeTableFromTextFile InitializeTableFromTextFileV2", AT_CONVERSION, |cx| {
         let [handle, path] = cx.take()?;
-        let table = vocabulary::read(&constant(cx, path)?, cx.attrs(), element_types(cx, handle)?)?;
+        let table = vocabulary::read(&constant(cx, path)?, cx.attrs(), element_types(cx, handle)?, &cx.lowerer.options.assets)?;
         fill(cx, handle, table)
     }),
 ];

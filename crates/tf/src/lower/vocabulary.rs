@@ -1,6 +1,6 @@
 //! Reads a table from a text file, exactly as TensorFlow's `InitializeTableFromTextFile` does.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use litemill_ir::tensor::Bytes;
 use litemill_ir::{Attrs, DType, Error, Result, Table, Tensor, bail, ensure};
@@ -10,10 +10,12 @@ const LINE_NUMBER: i64 = -1;
 const WHOLE_LINE: i64 = -2;
 
 /// The table in the file that the scalar `path` names, with keys and values of the two `dtypes`.
-pub(super) fn read(path: &Tensor, attributes: &Attrs, dtypes: [DType; 2]) -> Result<Table> {
+/// The file must lie in one of `folders`.
+pub(super) fn read(path: &Tensor, attributes: &Attrs, dtypes: [DType; 2], folders: &[PathBuf]) -> Result<Table> {
     let [path] = path.strings()? else { bail!("the name of a vocabulary file must be one string") };
     let path = Path::new(str::from_utf8(path).map_err(|_| Error::new("the name of a vocabulary file must be UTF-8"))?);
-    let table = parse(&litemill_source::map_part(path)?.bytes(), attributes, dtypes);
+    let way_out = "if the model may copy that file into its output, name the file's folder with `--assets`";
+    let table = parse(&litemill_source::map_asset(path, folders, way_out)?.bytes(), attributes, dtypes);
     table.map_err(|error| error.context(path.display()).help("mend the file; TensorFlow refuses it too"))
 }
 

@@ -14,6 +14,7 @@ mod sparse;
 mod subgraph;
 mod tensors;
 
+use litemill_ir::limits::Budget;
 use litemill_ir::tensor::MappedFile;
 use litemill_ir::{Builder, Error, Graph, Result, Value, Values};
 use litemill_source::{COPY_AGAIN, Selection};
@@ -23,9 +24,6 @@ pub use signature::signature_grids;
 pub(crate) use tensors::dtype;
 
 use crate::schema::Model;
-
-/// Reading may visit this many tensors and operators, counting every call and every attempt at a loop's types.
-const MAX_VISITS: usize = 10_000_000;
 
 /// What a graph is read for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,8 +77,7 @@ struct Importer<'m> {
     /// The subgraphs that have done so.
     initialisers: FxHashSet<i32>,
     is_settled: bool,
-    depth: usize,
-    visits: usize,
+    budget: Budget,
 }
 
 impl<'m> Importer<'m> {
@@ -94,8 +91,7 @@ impl<'m> Importer<'m> {
             is_initialising: false,
             initialisers: FxHashSet::default(),
             is_settled: false,
-            depth: 0,
-            visits: 0,
+            budget: Budget::new(model.subgraphs.iter().map(subgraph::size).sum()),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Builds a subgraph's operators in their order, where it is called.
 
 use litemill_ir::ops::{AssignVar, ReadVar, RoundDynamic};
+use litemill_ir::tensor::element_count;
 use litemill_ir::{
     Builder, DType, Error, Name, Origin, Result, Tensor, Type, Value, Values, Variable, ensure, kernels,
 };
@@ -8,11 +9,16 @@ use rustc_hash::FxHashSet;
 
 use super::site::Site;
 use super::tensors::{dtype, is_quantized, sizes};
-use super::{Importer, MAX_VISITS, Purpose, builtins, damaged, entry};
+use super::{Importer, Purpose, builtins, damaged, entry};
 use crate::schema::{self, BuiltinOperator as B, FullyConnectedOptions, Operator, OperatorCode, SubGraph, TensorType};
 
-/// How deeply subgraphs may call each other, which is what ends a recursion.
-const MAX_DEPTH: usize = 64;
+/// A state is written out as zeros, of which the file holds none.
+const MAX_STATE: usize = 1 << 24;
+
+/// The steps that one call of `subgraph` takes.
+pub(super) fn size(subgraph: &SubGraph) -> usize {
+    1 + subgraph.tensors.len() + subgraph.operators.len()
+}
 
 /// One call of a subgraph.
 pub(super) struct Frame<'m> {
@@ -65,10 +71,7 @@ impl<'m> Importer<'m> {
     ) -> Result<Values> {
         let model = self.model;
         let subgraph = entry(&model.subgraphs, number, "subgraph")?;
-        self.visits += 1 + subgraph.tensors.len() + subgraph.operators.len();
-        ensure!(self.visits <= MAX_VISITS, "the subgraphs expand to more than {MAX_VISITS} tensors and operators");
-        ensure!(self.depth < MAX_DEPTH, "subgraphs are recursive, or nest more than {MAX_DEPTH} deep");
-        self.depth += 1;
+        self.budget.enter(size(subgraph))?;
         let mut frame = Frame { number, subgraph, values: vec![None; subgraph.tensors.len()] };
         let feed = |frame: &mut Frame| inputs.iter().zip(arguments).try_for_each(|(&at, &value)| frame.set(at, value));
         feed(&mut frame)?;
@@ -82,7 +85,7 @@ impl<'m> Importer<'m> {
                 feed(&mut frame)?;
             }
         }
-        self.depth -= 1;
+        self.budget.leave();
         self.values(b, &frame, outputs)
     }
 
@@ -207,7 +210,10 @@ impl<'m> Importer<'m> {
         let (tensor, name) = (frame.tensor(index)?, Name::from(frame.state_name(index)));
         ensure!(self.purpose == Purpose::Evaluate, "the state `{}` can't be passed to or from a subgraph", tensor.name);
         if b.variable(&name).is_err() {
-            let zeros = kernels::zeros(DType::F32, &sizes(tensor)?)?;
+            let sizes = sizes(tensor)?;
+            let is_small = element_count(&sizes).is_some_and(|count| count <= MAX_STATE);
+            ensure!(is_small, "the state `{}` passes the limit of {MAX_STATE} elements", tensor.name);
+            let zeros = kernels::zeros(DType::F32, &sizes)?;
             let initial: Tensor = match self.grid(frame.subgraph, tensor)? {
                 Some(grid) => kernels::quantize(&zeros, &grid, kernels::Rounding::Nearest)?,
                 None => kernels::cast(&zeros, dtype(tensor.r#type)?)?,

@@ -183,7 +183,7 @@ fn constant<'a>(parser: &mut Parser<'a>, operation: &mut Operation<'a>) -> Resul
     operation.attributes.extend(parser.optional_dictionary()?);
     let (value, ty) = parser.typed_dense()?;
     operation.result_types = Some(vec![ty]);
-    operation.set("value", value.to_attr());
+    operation.set("value", value);
     Ok(())
 }
 
