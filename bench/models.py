@@ -197,6 +197,44 @@ def generator(rng: np.random.Generator) -> tuple[keras.Model, Inputs]:
     return keras.Model([image], ops.tanh(shuffled)), {"image": normal(rng, 128, 128, 3)}
 
 
+@builder
+def darknet(rng: np.random.Generator) -> tuple[keras.Model, Inputs]:
+    """Residual blocks with Mish, for which LiteRT has no operator."""
+    image = keras.Input((160, 160, 3), name="image")
+    x = conv(image, 16, 3, activation="mish")
+    for channels in (32, 64, 128):
+        x = conv(layers.ZeroPadding2D(((1, 0), (1, 0)))(x), channels, 3, 2, "mish")
+        x = x + conv(conv(x, channels // 2, 1, activation="mish"), channels, 3, activation="mish")
+    scores = layers.Dense(10, "softplus")(layers.GlobalMaxPooling2D()(x))
+    return keras.Model([image], scores), {"image": normal(rng, 160, 160, 3)}
+
+
+@builder
+def llama(rng: np.random.Generator) -> tuple[keras.Model, Inputs]:
+    """A decoder with RMS norms, rotary positions, shared key heads and gated feed-forward layers."""
+    angles = np.arange(64)[:, None, None] * np.tile(1e4 ** -np.linspace(0, 1, 16), 2)
+    cosines, sines = (function(angles).astype(np.float32) for function in (np.cos, np.sin))
+
+    def heads(x: Tensor, count: int) -> Tensor:
+        return layers.Reshape((64, count, 32))(layers.Dense(32 * count, use_bias=False)(x))
+
+    def rotated(x: Tensor) -> Tensor:
+        return x * cosines + ops.concatenate([-x[..., 16:], x[..., :16]], -1) * sines
+
+    tokens = keras.Input((64,), dtype="int32", name="tokens")
+    x = layers.Embedding(2000, 256)(tokens)
+    for _ in range(4):
+        normed = layers.RMSNormalization()(x)
+        keys, values = (ops.repeat(shared, 4, 2) for shared in (rotated(heads(normed, 2)), heads(normed, 2)))
+        scores = ops.einsum("bqhd,bkhd->bhqk", rotated(heads(normed, 8)), keys) / 32**0.5
+        weights = ops.softmax(ops.where(np.tri(64, dtype=bool), scores, -1e9))
+        x = x + layers.Dense(256)(layers.Reshape((64, 256))(ops.einsum("bhqk,bkhd->bqhd", weights, values)))
+        normed = layers.RMSNormalization()(x)
+        x = x + layers.Dense(256)(layers.Dense(704, "silu")(normed) * layers.Dense(704)(normed))
+    logits = layers.Dense(2000)(layers.RMSNormalization()(x))
+    return keras.Model([tokens], logits), {"tokens": rng.integers(2000, size=(1, 64), dtype=np.int32)}
+
+
 def build(name: str, case: Path) -> None:
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
