@@ -162,7 +162,7 @@ fn elementwise() -> Vec<Row> {
     let ordering = |builtin| new(builtin).rank(4).on(WIDE, v(1, 1, 14));
     let equality = |builtin| ordering(builtin).on(&[Bool], v(1, 1, 14)).on(&[Str], v(3, 2, 3));
     vec![
-        new(B::ABS).on(FLOAT, v(1, 1, 13)).on(&[I32], v(5, 2, 12)),
+        new(B::ABS).on(FLOAT, v(1, 1, 13)).on(&[I16], v(4, 2, 6)).on(&[I32], v(5, 2, 12)),
         new(B::NEG).on(WIDE, v(1, 1, 9)),
         // The float kernel turns NaN into 0.
         new(B::SIGN).on(&[I32], v(2, 2, 12)),
@@ -187,8 +187,8 @@ fn elementwise() -> Vec<Row> {
         new(B::MUL).rank(6).on(F32_I32, v(1, 1, 5)).on(&[I64], v(5, 2, 6)),
         new(B::DIV).rank(5).on(F32_I32, v(1, 1, 6)).with(Rank(5), v(2, 2, 3)),
         // The float kernel fails on a zero divisor, and floors a quotient that it has not rounded to float32.
-        new(B::FLOOR_DIV).rank(4).on(&[I32], v(1, 1, 14)),
-        new(B::FLOOR_MOD).rank(4).on(WIDE, v(1, 1, 13)),
+        new(B::FLOOR_DIV).rank(4).on(&[I32], v(1, 1, 14)).on(&[I8, I16], v(3, 2, 13)),
+        new(B::FLOOR_MOD).rank(4).on(WIDE, v(1, 1, 13)).on(&[I8, I16], v(2, 2, 13)),
         new(B::POW).rank(4).on(FLOAT, v(1, 1, 10)),
         new(B::SQUARED_DIFFERENCE).rank(4).on(F32_I32, v(1, 1, 14)),
         new(B::ATAN2).rank(0).on(&[F32, F64], v(1, 2, 10)),

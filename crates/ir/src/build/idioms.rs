@@ -6,6 +6,9 @@ use crate::{Builder, DType, Expr, Result, Value, Values, bail, ensure};
 /// A loop of at most this many trips is written out, which delegates and constant folding can see through.
 const MAX_UNROLLED_TRIPS: f64 = 4.0;
 
+/// Up to this many, comparing every index with every place takes less time than sorting the indices.
+const MAX_COMPARED_PAIRS: usize = 1024;
+
 pub fn outputs<const N: usize>(values: [Value; N]) -> Result<Values> {
     Ok(values.into_iter().collect())
 }
@@ -140,6 +143,13 @@ pub fn last_positions(b: &mut Builder, ids: Value, count: impl Into<Expr>) -> Re
     if b.is_const(ids) || !b.is_const(count) || b.size(ids, 0).is_none() {
         let positions = b.iota(ids.size(0))?;
         return segment(b, Reduction::Max, positions, ids, count);
+    }
+    if let Some((slots, length)) = b.splat(count).map(|slots| slots as usize).zip(b.size(ids, 0))
+        && (1..=MAX_COMPARED_PAIRS).contains(&slots.saturating_mul(length))
+    {
+        let (numbers, positions) = (leading_iota(b, slots, 2)?, b.iota(length)?);
+        let marks = b.emit(numbers.equal(ids.cast(DType::I32)).select(positions, -1))?;
+        return b.reduce(Reduction::Max, marks, [1], false);
     }
     // A segment's maximum would be a dynamic tensor, and keep XNNPACK from the whole model. Sorting finds the last of
     // each run instead. Slot zero takes the dropped ids.

@@ -166,8 +166,11 @@ fn expand_dims(cx: &mut Cx) -> Result<Value> {
     let (shape, axis, one) = (cx.shape_of(x)?, cx.as_scalar(axis)?, cx.vector([1])?);
     let (sizes, rank) = (cx.concat(&[shape, one], 0)?, cx.emit(shape.size(0))?);
     let (axis, at) = (cx.emit(axis.cast(DType::I32).floor_mod(rank + 1))?, cx.iota(rank + 1)?);
-    let picks = cx.emit(at.equal(axis).select(rank, at - at.greater(axis).cast(DType::I32)))?;
-    let shape = cx.gather(sizes, picks, 0)?;
+    // There is a row for each axis, so that all but the last step is constant if the shape is.
+    let axes = cx.expand_dims(at, [1])?;
+    let picks = cx.emit(at.equal(axes).select(rank, at - at.greater(axes).cast(DType::I32)))?;
+    let shapes = cx.gather(sizes, picks, 0)?;
+    let shape = cx.gather(shapes, axis, 0)?;
     cx.reshape(x, shape)
 }
 

@@ -54,6 +54,14 @@ pub(super) fn scatter(
     }
     let outer = rank_from(b, indices, 1)? - 1;
     let depth = b.known_size(indices, outer)?;
+    if combine.is_none() && b.shape(indices).element_count() == Some(depth) && b.dtype(x) != DType::Str {
+        // One block, as a decoder writes to its cache, which the runtime can do in place.
+        let (sizes, start) = (b.size_exprs(x)?, flatten(b, indices)?);
+        let rest = sizes.get(depth..).unwrap_or_default();
+        let block = b.reshape(updates, [&vec![Expr::Int(1); depth], rest].concat())?;
+        let start = b.pad_axis(start, 0, 0, rest.len())?;
+        return b.update_slice(x, block, start);
+    }
     let (rows, updates) = (merge_leading(b, x, depth)?, merge_leading(b, updates, outer)?);
     let ids = ravel(b, indices, &b.size_exprs(x)?[..depth])?;
     let ids = flatten(b, ids)?;

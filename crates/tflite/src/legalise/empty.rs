@@ -6,7 +6,7 @@
 
 use litemill_ir::ops::*;
 use litemill_ir::{Builder, DType, Dim, Expr, Graph, Node, Region, Result, Value};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::site::neutral;
 
@@ -15,7 +15,7 @@ use super::site::neutral;
 /// With `integer_activations` there is no number for a NaN or an infinity: a mean of nothing is zero, and an extreme is
 /// the end of its range.
 pub(super) fn guard_reductions(graph: &mut Graph, integer_activations: bool) -> Result<()> {
-    let mut occupied = FxHashSet::default();
+    let (mut occupied, mut conditions) = (FxHashSet::default(), FxHashMap::default());
     for node in graph.all_nodes() {
         let Some(region) = graph.parent(node) else { continue };
         occupied.extend(sliding_sizes(graph, node).into_iter().map(|size| (region, size)));
@@ -27,7 +27,7 @@ pub(super) fn guard_reductions(graph: &mut Graph, integer_activations: bool) -> 
         };
         let axes = doubtful_axes(graph, node, region, &occupied);
         if axes.as_ref().is_none_or(|axes| !axes.is_empty()) {
-            guard(graph, node, reduction, axes)?;
+            guard(graph, node, reduction, axes, &mut conditions)?;
         }
     }
     Ok(())
@@ -64,7 +64,14 @@ fn doubtful_axes(g: &Graph, node: Node, region: Region, occupied: &FxHashSet<(Re
     Some((0..dims.len()).filter(|_| !is_settled).filter(is_reduced).filter(is_doubtful).collect())
 }
 
-fn guard(graph: &mut Graph, node: Node, reduction: Reduction, axes: Option<Vec<usize>>) -> Result<()> {
+/// `conditions` says of each count of elements that has been tested whether it is above zero.
+fn guard(
+    graph: &mut Graph,
+    node: Node,
+    reduction: Reduction,
+    axes: Option<Vec<usize>>,
+    conditions: &mut FxHashMap<(Region, Dim), Value>,
+) -> Result<()> {
     let (x, result) = (graph.operands(node)[0], graph.results(node)[0]);
     let (uses, Some(next)) = (graph.uses(result).to_vec(), graph.next(node)) else { return Ok(()) };
     let origin = graph.origin(node).clone();
@@ -75,8 +82,13 @@ fn guard(graph: &mut Graph, node: Node, reduction: Reduction, axes: Option<Vec<u
         Some(axes) => b.emit(Expr::product(axes.into_iter().map(|axis| x.size(axis))))?,
         None => b.shape_of(x).and_then(|shape| b.reduce_all(Reduction::Prod, shape))?,
     };
+    let has_elements = b.emit(count.greater(0))?;
+    let has_elements = match b.scalar_dim(count) {
+        Dim::Unknown => has_elements,
+        count => *conditions.entry((b.region(), count)).or_insert(has_elements),
+    };
     let of_nothing = neutral(&mut b, reduction, DType::F32)?;
-    let guarded = b.emit(count.greater(0).select(result, of_nothing))?;
+    let guarded = b.emit(has_elements.select(result, of_nothing))?;
     for usage in uses {
         graph.set_operand(usage.node, usage.slot as usize, guarded);
     }
