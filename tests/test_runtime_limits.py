@@ -248,6 +248,7 @@ def faults_on_oldest_runtime(folder, converted, function, calls):
 def check_on_both_runtimes(folder, function, *calls, shapes=None):
     converted = check(function, *calls[0], also=calls[1:], shapes=shapes)
     assert faults_on_oldest_runtime(folder, converted, function, calls) == []
+    return converted
 
 
 @pytest.mark.parametrize("inputs", [1, 2])
@@ -298,3 +299,12 @@ def test_unranked_input_above_rank_6_is_an_error_and_corrupts_nothing(tmp_path):
     converted = convert(*frozen(trace(tf.tanh, *calls, shapes=[None])))
     faults = faults_on_oldest_runtime(tmp_path, converted, tf.tanh, calls)
     assert len(faults) == 2 and all("(DYNAMIC_UPDATE_SLICE) failed to prepare" in fault for fault in faults)
+
+
+@pytest.mark.parametrize(
+    "masked",
+    [lambda x: tf.where(x > 0, x, -1e30), lambda x: x + tf.cast(x < 0, tf.float32) * tf.float32.min],
+    ids=["selected", "added"],
+)
+def test_sigmoid_of_a_masked_score(tmp_path, masked):
+    assert check_on_both_runtimes(tmp_path, lambda x: tf.sigmoid(masked(x)), [floats(40)]).operators["MAXIMUM"] == 1

@@ -19,7 +19,7 @@ pub(crate) fn compile(graph: &mut Graph, manager: &mut PassManager) -> Result<()
     manager.run(graph, &["trained-ranges"])?;
     optimise(graph, manager)?;
     if runs_in_float_on_cpu(graph, manager) {
-        manager.run(graph, &["tune"])?;
+        manager.run(graph, &["merge-layers", "tune"])?;
     }
     manager.run(graph, if has_limits { &["legalise", "suit-target"] } else { &["legalise"] })?;
     manager.run(graph, &["clean-up", "cse", "quantize-graph"])

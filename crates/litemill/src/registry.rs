@@ -93,6 +93,7 @@ const CONVERSION_PASSES: &[Pass] = &[
     }),
     optional("needed-part", "Computes only the positions that a slice or a stride reads", spare::needed_part),
     rules("spare", "Puts layers on the smaller side of pools and resizes", || spare::RULES.into()),
+    optional("merge-layers", "Makes one layer of narrow ones that read one input", tune::merge_layers),
     rules("tune", "Suits float32 work to LiteRT's CPU kernels", || {
         [tune::RULES, litemill_tflite::legalise::TUNING_RULES].concat()
     }),

@@ -1,13 +1,13 @@
-//! The rules that may run on a legal graph: none makes an operator of a kind, type or rank that was not there.
+//! The rules that may run on a legal graph: none makes an operator that a target may lack.
 
 use litemill_ir::ops::*;
-use litemill_ir::rewrite::{Edit, Rule, replace, replace_with};
-use litemill_ir::{Graph, Value, require, rule};
+use litemill_ir::rewrite::{Edit, Rule, replace, replace_all, replace_with};
+use litemill_ir::{DType, Graph, Value, Values, require, rule};
 
 use crate::axes::{Reshaping, constant_target, moves_only_unit_axes};
 use crate::canonicalise::{constant_reshape, merge_casts, merge_transposes};
 use crate::fuse::fuse_activation;
-use crate::matching::reshaped_from;
+use crate::matching::{fixed_amounts, reshaped_from};
 
 /// In the order in which they are tried.
 pub fn rules() -> &'static [Rule] {
@@ -17,6 +17,7 @@ pub fn rules() -> &'static [Rule] {
         rule!(drop_computed_shape: Reshape),
         rule!(cancel_casts: Cast),
         rule!(fuse_activation: Clamp),
+        rule!(line_as_image: Unary | Binary | Clamp | LeakyRelu | Gelu | Prelu | Pad | Concat | Split),
     ]
 }
 
@@ -44,4 +45,40 @@ fn cancel_casts(g: &Graph, root: Value) -> Option<Edit> {
     let (_, [x]) = g.def::<Cast>(middle)?;
     require!(g.dtype(x) == g.dtype(root) && merge_casts(g, root).is_some());
     replace_with(x)
+}
+
+/// The image of height one that the rank-3 `line` is a view of, if each other user may take that instead.
+fn image_behind(g: &Graph, line: Value) -> Option<Value> {
+    use OpKind::*;
+    const MAX_USERS: usize = 8;
+    let image = reshaped_from(g, line)?;
+    let [batch, height, rest @ ..] = g.dims(image)? else { return None };
+    require!(height.is_one() && g.dims(line)?.split_first()? == (batch, rest) && g.uses(line).len() <= MAX_USERS);
+    let follows = |kind: OpKind| kind.is_reshape() || kind.is_elementwise() || matches!(kind, Pad | Concat | Split);
+    g.uses(line).iter().all(|usage| follows(g.kind(usage.node))).then_some(image)
+}
+
+/// f(squeeze(image))  →  squeeze(f(image)), so that the reshapes between two 1-D convolutions meet and cancel.
+fn line_as_image(g: &Graph, root: Value) -> Option<Edit> {
+    let node = g.node_of(root)?;
+    require!(g.rank(root)? == 3 && g.dtype(root) == DType::F32);
+    let is_data = |slot: usize| slot == 0 || !matches!(g.kind(node), OpKind::Pad | OpKind::Split);
+    let lifted = |(slot, &operand): (usize, &Value)| {
+        let stays = !is_data(slot) || g.is_const(operand) && g.rank(operand) < Some(3);
+        if stays { Some(operand) } else { image_behind(g, operand) }
+    };
+    let mut operands: Values = g.operands(node).iter().enumerate().map(lifted).collect::<Option<_>>()?;
+    require!(operands[..] != *g.operands(node));
+    let amounts = if g.kind(node) == OpKind::Pad { Some(fixed_amounts(g, operands[1])?) } else { None };
+    let mut op = g.op(node).clone();
+    if let Op::Concat(Concat { axis }) | Op::Split(Split { axis, .. }) = &mut op {
+        *axis += usize::from(*axis > 0);
+    }
+    replace_all(move |b| {
+        if let Some(mut amounts) = amounts {
+            amounts.insert(1, [0, 0]);
+            operands[1] = b.amounts(amounts)?;
+        }
+        b.apply_many(op, &operands)?.into_iter().map(|image| b.squeeze(image, [1])).collect()
+    })
 }

@@ -263,3 +263,14 @@ func.func @gather_of_fill(%x: tensor<?x?xf32>) -> tensor<?x?x3xf32> {
   %gather = mill.gather(%w, %broadcast) {axis = 0}
   return %gather
 }
+
+// -----
+
+// CHECK-LABEL: @same_operands
+// CHECK-NOT: mill.or
+// CHECK: mill.xor(%mask, %mask)
+func.func @same_operands(%mask: tensor<?xi1>) -> tensor<?xi1> {
+  %either = mill.or(%mask, %mask)
+  %y = mill.xor(%either, %mask)
+  return %y
+}

@@ -52,3 +52,14 @@ pub fn boolean_round_trip(g: &Graph, root: Value) -> Option<Edit> {
     require!(matches!(compare.comparison, Comparison::Ne | Comparison::Gt));
     replace_with(x)
 }
+
+/// x or x  →  x, and so for `and`, maxima and minima. Keras joins a mask with itself at each residual sum.
+pub fn same_operands(g: &Graph, root: Value) -> Option<Edit> {
+    use BinaryFn::*;
+    let (&Binary { function: And | Or | Max | Min, activation: Activation::None }, [x, y]) = g.def::<Binary>(root)?
+    else {
+        return None;
+    };
+    require!(x == y);
+    replace_with(x)
+}

@@ -28,6 +28,7 @@ use self::slices::*;
 pub fn rules() -> &'static [Rule] {
     &[
         rule!(neutral_operand: Binary),
+        rule!(same_operands: Binary),
         rule!(decided_select: Select),
         rule!(implicit_broadcast: Binary | Compare | Select),
         rule!(absorb_negation: Binary),

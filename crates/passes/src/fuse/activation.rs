@@ -10,8 +10,9 @@ use crate::axes::rebuilt;
 const MAX_MOVES: usize = 3;
 
 /// Whether every runtime applies the activation of `node`.
-fn takes_activation(g: &Graph, node: Node) -> bool {
+pub(super) fn takes_activation(g: &Graph, node: Node) -> bool {
     match g.op(node) {
+        _ if g.dtype(g.results(node)[0]) != DType::F32 => false,
         Op::Binary(Binary { function, .. }) => {
             matches!(function, BinaryFn::Add | BinaryFn::Sub | BinaryFn::Mul | BinaryFn::Div)
         }
@@ -22,7 +23,6 @@ fn takes_activation(g: &Graph, node: Node) -> bool {
 /// relu(conv(x))  →  conv(x) with the activation relu, also across reshapes and transposes.
 pub fn fuse_activation(g: &Graph, root: Value) -> Option<Edit> {
     let (clamp, [mut y]) = g.def::<Clamp>(root)?;
-    require!(g.dtype(root) == DType::F32);
     let mut moves = Vec::new();
     let node = loop {
         let node = g.node_of(y).filter(|_| g.has_one_use(y))?;

@@ -14,7 +14,7 @@ use crate::matching::*;
 const MAX_BIAS: f64 = 1024.0;
 
 /// Whether `layer` can do `step` to its own result, given that the step's constant is one number for each channel.
-fn absorbs(g: &Graph, layer: &Layer, step: Step) -> bool {
+pub(super) fn absorbs(g: &Graph, layer: &Layer, step: Step) -> bool {
     let adds = |shift| {
         let is_moderate = |bias| magnitude(g, bias).map(|most| most <= MAX_BIAS);
         g.splat(layer.bias) == Some(0.0)
@@ -58,7 +58,7 @@ fn is_scaled_by_all(g: &Graph, layer: &Layer, scale: Value) -> bool {
         && uses.iter().all(is_alike)
 }
 
-fn absorb(b: &mut Builder, mut layer: Layer, step: Step) -> Result<Value> {
+pub(super) fn absorb(b: &mut Builder, mut layer: Layer, step: Step) -> Result<Value> {
     if let Step::From(_) | Step::Negate = step {
         let minus_one = b.scalar(b.dtype(layer.result), -1.0)?;
         layer.scale_outputs(b, minus_one)?;

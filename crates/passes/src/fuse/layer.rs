@@ -41,6 +41,11 @@ impl Layer {
         g.op(self.node)
     }
 
+    /// The axis of the weights along which the output channels lie.
+    pub fn output_axis(&self) -> usize {
+        self.output_axis
+    }
+
     /// Whether the weights can be changed without storing them twice or losing digits.
     pub fn owns_weights(&self, g: &Graph) -> bool {
         is_wide_float(g, self.result) && is_private(g, self.weights)

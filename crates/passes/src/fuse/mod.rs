@@ -6,6 +6,7 @@ mod before;
 mod chains;
 mod layer;
 mod padding;
+mod parts;
 mod route;
 mod step;
 
@@ -18,6 +19,7 @@ use self::before::*;
 use self::chains::*;
 pub(crate) use self::layer::Layer;
 use self::padding::*;
+use self::parts::*;
 pub(crate) use self::step::Step;
 
 /// In the order in which they are tried.
@@ -27,9 +29,11 @@ pub fn rules() -> &'static [Rule] {
         rule!(scale_into_dense: Binary | Unary),
         rule!(scale_into_conv: Binary | Unary),
         rule!(step_into_table: Binary | Unary),
+        rule!(step_into_parts: Binary | Unary),
         rule!(merge_constants: Binary | Unary),
         rule!(constants_together: Binary),
         rule!(fuse_activation: Clamp),
+        rule!(activation_into_parts: Clamp),
         rule!(pad_into_conv: Conv),
         rule!(pad_into_pool: Pool),
         rule!(shift_before_layer: Dense | Conv),

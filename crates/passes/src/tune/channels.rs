@@ -1,11 +1,11 @@
-//! Arithmetic with a constant for each channel, which no layer could take in.
+//! Work on each channel by itself, which no layer could take in.
 
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, replace};
 use litemill_ir::{Graph, Value, Values, require};
 
 use crate::constants::as_vector;
-use crate::fuse::Step;
+use crate::fuse::{Layer, Step};
 use crate::matching::{feeds_step_function, is_per_channel, last_dim};
 
 /// XNNPACK calls its kernel once for each run of channels. With fewer than this, the call costs more than the work.
@@ -40,5 +40,21 @@ pub fn scale_and_shift_at_once(g: &Graph, root: Value) -> Option<Edit> {
         let operands = [x, b.reshape(scale, [1, 1, 1, channels])?, as_vector(b, shift)?];
         let (layout, padding) = (FilterLayout::InWindowOut, Padding::Valid);
         b.apply(Conv { layout, strides: vec![1; 2], dilations: vec![1; 2], padding, activation }, &operands)
+    })
+}
+
+/// conv(average_pool(x))  →  average_pool(conv(x)), for a pool that keeps every position and a 1×1 convolution that
+/// leaves it far fewer channels, as in Inception.
+pub fn layer_before_smoothing(g: &Graph, root: Value) -> Option<Edit> {
+    let (pool, [x]) = g.sole_def::<Pool>(g.operands(g.node_of(root)?)[0])?;
+    let mut layer = Layer::of(g, root).filter(|layer| layer.is_pointwise(g))?;
+    require!(pool.function == PoolFn::Average && pool.activation.is_none() && g.same_shape(x, layer.x));
+    require!(2 * last_dim(g, root)?.size()? <= last_dim(g, x)?.size()?);
+    require!(g.is_worth_tuning(x) && !feeds_step_function(g, root));
+    let pool = Pool { activation: std::mem::take(&mut layer.activation), ..pool.clone() };
+    replace(move |b| {
+        layer.x = x;
+        let mixed = layer.build(b)?;
+        b.apply(pool, &[mixed])
     })
 }

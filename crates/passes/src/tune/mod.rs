@@ -6,6 +6,8 @@ mod channels;
 mod depthwise;
 mod layout;
 mod loops;
+mod norms;
+mod siblings;
 mod transposed;
 
 use litemill_ir::rewrite::Rule;
@@ -15,6 +17,8 @@ use self::channels::*;
 use self::depthwise::*;
 use self::layout::*;
 use self::loops::*;
+use self::norms::*;
+pub use self::siblings::merge_layers;
 use self::transposed::*;
 
 /// In the order in which they are tried.
@@ -27,5 +31,8 @@ pub const RULES: &[Rule] = &[
     rule!(scale_and_shift_at_once: Binary),
     rule!(mirror_pad_by_slices: MirrorPad),
     rule!(reduce_without_unit_axes: Reduce),
+    rule!(reduce_positions_first: Reduce),
+    rule!(widen_group_operand: Binary),
+    rule!(layer_before_smoothing: Conv),
     rule!(loop_in_blocks: While),
 ];

@@ -2,7 +2,7 @@
 
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace};
-use litemill_ir::{DType, Expr, Graph, Value, require, rule};
+use litemill_ir::{DType, Expr, Graph, Value, Values, require, rule};
 
 use super::site::{Site, activated};
 use crate::export::kernel::{builtin_of, clamp_builtin};
@@ -17,6 +17,7 @@ pub(super) const RULES: &[Rule] = &[
     rule!(general_clamp: Clamp),
     rule!(negated_zero: Unary),
     rule!(float_unary: Unary),
+    rule!(sigmoid_of_mask: Unary),
     rule!(float_division: Binary),
     rule!(general_prelu: Prelu),
     rule!(float_range: Range),
@@ -81,6 +82,41 @@ fn float_unary(g: &Graph, root: Value) -> Option<Edit> {
         _ => return None,
     };
     replace(|b| b.emit(formula))
+}
+
+/// XNNPACK's sigmoid for AVX-512 gives NaN for finite numbers as large as a mask's, so those are clamped first.
+fn sigmoid_of_mask(g: &Graph, root: Value) -> Option<Edit> {
+    /// The sigmoid is 0 or 1 long before this.
+    const SATURATED: f64 = 1e4;
+    let (unary, [x]) = g.def::<Unary>(root)?;
+    require!(unary.function == UnaryFn::Sigmoid && g.dtype(x) == DType::F32 && may_be_masked(g, x));
+    replace(move |b| b.emit(Expr::apply(UnaryFn::Sigmoid, [x.clamped(-SATURATED, SATURATED)])))
+}
+
+/// Whether a huge constant reaches `value` through a few selections, sums and products.
+fn may_be_masked(g: &Graph, value: Value) -> bool {
+    const MAX_VISITS: usize = 16;
+    const MAX_ELEMENTS: usize = 1 << 16;
+    const HUGE: f64 = 1e15;
+    let mut pending = Values::from_elem(value, 1);
+    for visit in 0..MAX_VISITS {
+        let Some(&value) = pending.get(visit) else { break };
+        let Some(node) = g.node_of(value).filter(|_| g.dtype(value) == DType::F32) else { continue };
+        match g.op(node) {
+            Op::Const(Const { value }) if value.shape().iter().product::<usize>() <= MAX_ELEMENTS => {
+                if value.to_f64s().is_ok_and(|all| all.iter().any(|n| n.is_finite() && n.abs() > HUGE)) {
+                    return true;
+                }
+            }
+            Op::Binary(Binary { function: BinaryFn::Add | BinaryFn::Sub | BinaryFn::Mul, .. })
+            | Op::Select(_)
+            | Op::Broadcast(_)
+            | Op::Transpose(_) => pending.extend_from_slice(g.operands(node)),
+            op if op.kind().is_reshape() => pending.push(g.operands(node)[0]),
+            _ => {}
+        }
+    }
+    false
 }
 
 fn bits(float64: Value) -> Expr {
