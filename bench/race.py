@@ -137,7 +137,7 @@ def row(result: Result) -> list[str]:
     cells = [result.name, f"{result.copy.seconds * 1e3:,.0f} ms"]
     absences = "fails", "stopped" if result.is_stopped else "fails"
     for measure, show in MEASURES.values():
-        figures = (entrant and measure(entrant) for entrant in (result.ours, result.theirs))
+        figures = (measure(entrant) if entrant else None for entrant in (result.ours, result.theirs))
         pair = (show(figure) if figure else word for figure, word in zip(figures, absences, strict=True))
         cells += [" / ".join(pair), times(result.ratio(measure))]
     return cells
