@@ -34,6 +34,7 @@ pub enum FileKind {
     MetaGraph,
     Checkpoint,
     Onnx,
+    Safetensors,
     Json,
     NumpyArray,
     LfsPointer,
@@ -63,6 +64,7 @@ impl FileKind {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::NumpyArray,
             [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, ..] => Self::Utf16,
             _ if head.iter().all(|&byte| byte == 0) => Self::Zeros,
+            [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => Self::Safetensors,
             [b'M', b'L', 0xef, b'R', ..] => Self::Mlir,
             _ if head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) => {
                 Self::of_text(content)
@@ -132,6 +134,10 @@ impl FileKind {
             Self::MetaGraph => ("the MetaGraph of a training checkpoint, which holds no weights", RESTORE),
             Self::Checkpoint => ("a training checkpoint, which holds weights but no model to run", RESTORE),
             Self::Onnx => ("an ONNX model", "convert the TensorFlow model that it came from, or export one from it"),
+            Self::Safetensors => (
+                "in the safetensors format, which holds weights but no model to run",
+                "load it in Python, as with `transformers.TFAutoModel`, and call `litemill.convert(model)`",
+            ),
             Self::Json => ("a JSON file", CHOOSE),
             Self::LfsPointer => ("a Git LFS pointer, not the file that it stands for", "run `git lfs pull`"),
             Self::WebPage => ("an HTML web page", "download the file itself; the link may need a sign-in"),
@@ -201,11 +207,12 @@ mod tests {
 
     #[test]
     fn files_are_told_apart_by_content() {
-        let cases: [(&[u8], _); 9] = [
+        let cases: [(&[u8], _); 10] = [
             (GRAPH, FileKind::GraphDef(Encoding::Binary)),
             (b"\xef\xbb\xbf# A graph.\r\nnode {", FileKind::GraphDef(Encoding::Text)),
             (b"\x08\x01\x12\x02\n\x00", FileKind::SavedModel(Encoding::Binary)),
             (b"\x08\x07\x12\x02pt\x3a\x00", FileKind::Onnx),
+            (b"\x08\x01\0\0\0\0\0\0{\"w\"", FileKind::Safetensors),
             (b"\n\x04\x12\x02\n\x00\x12\x00", FileKind::MetaGraph),
             (b"version https://git-lfs.github.com/spec/v1\n", FileKind::LfsPointer),
             (b"\n<!DOCTYPE html>", FileKind::WebPage),

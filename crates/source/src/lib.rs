@@ -67,12 +67,12 @@ impl Source {
             let (folders, files): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| path.is_dir());
             let version = |path: &&PathBuf| path.file_name()?.to_str()?.parse::<u64>().ok();
             let newest = folders.iter().filter(|path| version(path).is_some()).max_by_key(version);
+            let has = |wanted| files.iter().any(|file| file.extension().is_some_and(|extension| extension == wanted));
             folder = match (newest, &folders[..], &files[..]) {
                 (Some(inner), ..) => inner.clone(),
                 (None, [], [only]) => return Self::open(only.clone()),
-                _ if files.iter().any(|file| file.extension().is_some_and(|extension| extension == "index")) => {
-                    return Err(FileKind::Checkpoint.refusal(given.display()));
-                }
+                _ if has("index") => return Err(FileKind::Checkpoint.refusal(given.display())),
+                _ if has("safetensors") => return Err(FileKind::Safetensors.refusal(given.display())),
                 (None, [inner], _) if !inner.ends_with("variables") => inner.clone(),
                 _ => break,
             };
