@@ -203,7 +203,10 @@ fn quantize(cx: &mut Cx) -> Result<Values> {
         other => bail!("the quantization mode `{other}` is not supported"),
     };
     let levels = cx.emit(levels)?;
-    let rounded =
-        if &*cx.text_or("round_mode", "")? == "HALF_TO_EVEN" { levels.round() } else { round_half_away(levels) };
+    let rounded = if &*cx.text_or("round_mode", "HALF_AWAY_FROM_ZERO")? == "HALF_TO_EVEN" {
+        levels.round()
+    } else {
+        round_half_away(levels)
+    };
     outputs([cx.emit(rounded.cast(dtype))?, low, high])
 }
