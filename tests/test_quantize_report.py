@@ -117,3 +117,12 @@ def test_a_reduction_is_right_after_one_size_shrank_while_another_grew(tmp_path,
         assert decibels(reduce(x, 1) @ weights(8, 8), converted.run(x)[0]) > 20
     assert "`--shape`" in case.refused("--calibration", case.data, "--integer-only")
     assert not float_operators(case.quantize("int8", "--integer-only", "--shape", "x0=?,4,8,8"))
+
+
+def test_a_convolution_is_hybrid_only_if_its_input_grows_with_its_batch(tmp_path):
+    kernel, x = weights(3, 3, 8, 32), floats(2, 6, 6, 8)
+    case = Case(tmp_path, lambda x: tf.nn.conv2d(x, kernel, 1, "SAME"), x, shapes=[[None, None, None, 8]])
+    for shape, widened in [("?,?,?,8", 1), ("1,?,?,8", 0), ("?,6,6,8", 0)]:
+        converted = case.quantize("dynamic", "--shape", f"x0={shape}", calibrated=False)
+        assert converted.operators["DEQUANTIZE"] == widened
+        assert case.ratio(converted) > 35

@@ -69,6 +69,10 @@ pub fn has_hybrid_kernel(g: &Graph, node: Node, weights: &Quantization) -> bool 
         Op::Dense(_) => B::FULLY_CONNECTED,
         Op::Conv(conv) if conv.layout == FilterLayout::OutWindowIn => {
             let [x, w] = [0, 1].map(|slot| g.operands(node)[slot]);
+            // In LiteRT 1.2, XNNPACK makes room for more images' scales only when the whole input grows.
+            if g.size(x, 0).is_none() && (1..4).any(|axis| g.size(x, axis).is_none()) {
+                return false;
+            }
             // The kernel takes equal scales for a single one, and then knows no groups.
             let differ = || weights.scales.iter().any(|&scale| scale != weights.scales[0]);
             if super::layers::groups(g, conv, x, w) == Some(1) || differ() { B::CONV_2D } else { return false }
