@@ -33,7 +33,8 @@ def add(target: str, *files: bytes) -> None:
 def add_conversion(target: str, model: Path, *flags: str) -> None:
     import harness
 
-    done = subprocess.run([harness.LITEMILL, "convert", model, "-o", "/dev/stdout", *flags], capture_output=True)
+    command = [harness.LITEMILL, "convert", model, "-o", "/dev/stdout", *flags]
+    done = subprocess.run(command, capture_output=True, check=False)
     if done.returncode == 0:
         add(target, done.stdout)
 

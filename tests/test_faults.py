@@ -76,7 +76,7 @@ def stalled(folder, command, *prefix):
     """The process, which waits for a reader of `pipe` while it has temporary files."""
     process = subprocess.Popen([*prefix, LITEMILL, *command.split()], stderr=subprocess.PIPE, text=True)
     deadline = time.monotonic() + 60
-    while not any(path.is_file() for path in folder.rglob(".litemill-*")):
+    while not any(name.startswith(".litemill-") for _, _, names in os.walk(folder) for name in names):
         if process.poll() is not None or time.monotonic() > deadline:
             process.kill()
             pytest.fail(process.communicate()[1])

@@ -264,6 +264,14 @@ def test_archives(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("header", "cause"), [(b"\1\0\x64\0" + b"{" * 100, "damaged"), (b"\2\0\xff\xff\xff\xff", "limit of 10000 bytes")]
+)
+def test_an_array_s_header(tmp_path, header, cause):
+    written(tmp_path / "x.npy", b"\x93NUMPY" + header)
+    assert_refused(written(tmp_path / "model.pbtxt", graph_def([[]])), cause, ["run {} --data x.npy -o out.npz"])
+
+
+@pytest.mark.parametrize(
     ("descr", "shape", "megabytes", "cause"),
     [
         ("<f4", (1 << 40, 1 << 40), 0, "limit of 4 GiB"),

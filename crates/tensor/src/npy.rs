@@ -11,10 +11,12 @@ use crate::{Bytes, DType, Error, Result, Tensor, element_count, expands_too_far,
 
 /// The most bytes that one array may have.
 const MAX_BYTES: usize = u32::MAX as usize;
+/// As in NumPy.
+const MAX_HEADER_BYTES: u64 = 10_000;
 
 /// Reads a `.npy` file. Text becomes UTF-8 strings.
 pub fn read_npy(mut reader: impl Read) -> Result<Tensor> {
-    let header = NpyHeader::from_reader(&mut reader).map_err(damaged)?;
+    let header = header(&mut reader)?;
     let npyz::DType::Plain(element) = header.dtype() else { return Err(Error("the array holds records".into())) };
     let (kind, width) = (element.type_char(), element.num_bytes().unwrap_or(0));
     let is_text = matches!(kind, TypeChar::ByteStr | TypeChar::UnicodeStr);
@@ -50,6 +52,25 @@ pub fn read_npy(mut reader: impl Read) -> Result<Tensor> {
         );
     }
     Tensor::from_bytes(dtype, &shape, bytes.into())
+}
+
+/// The library would allocate whatever length a file states, and takes exponential time on nested brackets.
+fn header(reader: &mut impl Read) -> Result<NpyHeader> {
+    const VERSION_END: usize = 8;
+    let mut bytes = Vec::new();
+    let mut read = |count: u64| reader.take(count).read_to_end(&mut bytes).map(|_| bytes.clone()).map_err(damaged);
+    let length_bytes = if read(VERSION_END as u64)?.get(6) == Some(&1) { 2 } else { 4 };
+    let start = read(length_bytes)?;
+    let length = start.iter().skip(VERSION_END).rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
+    if length > MAX_HEADER_BYTES {
+        return Err(damaged(format!("its header passes the limit of {MAX_HEADER_BYTES} bytes")));
+    }
+    let whole = read(length)?;
+    // An array of plain elements has one dictionary, and one shape in it.
+    if whole[start.len()..].iter().filter(|byte| b"{[(".contains(byte)).count() > 2 {
+        return Err(Error("the array holds records, or its header is damaged".into()));
+    }
+    NpyHeader::from_reader(&whole[..]).map_err(damaged)
 }
 
 /// Reads every array of a `.npz` file, with its name, in the file's order.
