@@ -110,7 +110,7 @@ def add_small_ones() -> None:
     add("small", b"r" + RECIPE)
     for array in [np.ones((3, 2), "<f4"), np.ones((3, 2), ">f8", "F"), np.array(["é", "ab"]), np.array([b"a"])]:
         for kind, save in [(b"n", np.save), (b"z", np.savez), (b"z", np.savez_compressed)]:
-            save(content := io.BytesIO(), array)  # type: ignore[operator]
+            save(content := io.BytesIO(), array)
             add("small", kind + content.getvalue())
     graph = b'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }'
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
