@@ -2,7 +2,7 @@
 
 use litemill_ir::ops::*;
 use litemill_ir::rewrite::{Edit, Rule, replace};
-use litemill_ir::{DType, Expr, Graph, Value, Values, require, rule};
+use litemill_ir::{DType, Expr, Graph, Tensor, Value, Values, require, rule};
 
 use super::site::{Site, activated};
 use crate::export::kernel::{builtin_of, clamp_builtin};
@@ -97,17 +97,17 @@ fn sigmoid_of_mask(g: &Graph, root: Value) -> Option<Edit> {
 fn may_be_masked(g: &Graph, value: Value) -> bool {
     const MAX_VISITS: usize = 16;
     const MAX_ELEMENTS: usize = 1 << 16;
-    const HUGE: f64 = 1e15;
+    const HUGE: f32 = 1e15;
+    let has_huge = |all: &[f32]| all.iter().any(|n| n.is_finite() && n.abs() > HUGE);
+    let is_mask = |tensor: &Tensor| {
+        tensor.shape().iter().product::<usize>() <= MAX_ELEMENTS && tensor.values().is_ok_and(|all| has_huge(&all))
+    };
     let mut pending = Values::from_elem(value, 1);
     for visit in 0..MAX_VISITS {
         let Some(&value) = pending.get(visit) else { break };
         let Some(node) = g.node_of(value).filter(|_| g.dtype(value) == DType::F32) else { continue };
         match g.op(node) {
-            Op::Const(Const { value }) if value.shape().iter().product::<usize>() <= MAX_ELEMENTS => {
-                if value.to_f64s().is_ok_and(|all| all.iter().any(|n| n.is_finite() && n.abs() > HUGE)) {
-                    return true;
-                }
-            }
+            Op::Const(Const { value }) if is_mask(value) => return true,
             Op::Binary(Binary { function: BinaryFn::Add | BinaryFn::Sub | BinaryFn::Mul, .. })
             | Op::Select(_)
             | Op::Broadcast(_)
