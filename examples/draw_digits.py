@@ -22,7 +22,8 @@ def main() -> None:
     random = np.random.default_rng(0)
     smears = (np.roll(digits, shift, 2) * random.uniform(0, 0.6, digits.shape) for shift in (-1, 1))
     ink = np.clip(digits * random.uniform(0.6, 1, digits.shape) + sum(smears), 0, 1)
-    np.savez_compressed(Path(__file__).with_name("digits.npz"), image=np.float32(np.round(ink * 16) / 16)[..., None])
+    images = (np.round(ink * 16) / 16).astype(np.float32)
+    np.savez_compressed(Path(__file__).with_name("digits.npz"), image=images[..., None])
 
 
 if __name__ == "__main__":
