@@ -111,10 +111,14 @@ def test_calls_that_share_state_are_calibrated_in_the_order_given(tally, tmp_pat
 
 @pytest.mark.parametrize("reduce", [tf.reduce_mean, tf.reduce_sum])
 def test_a_reduction_is_right_after_one_size_shrank_while_another_grew(tmp_path, reduce):
-    case = Case(tmp_path, lambda x: reduce(x, 1) @ weights(8, 8), floats(32, 4, 8, 8), shapes=[[None, None, None, 8]])
+    def function(x):
+        return reduce(x @ weights(8, 8, seed=1), 1) @ weights(8, 8)
+
+    case = Case(tmp_path, function, floats(32, 4, 8, 8), shapes=[[None, None, None, 8]])
     converted = case.quantize("int8")
+    assert float_operators(converted) & {"MEAN", "SUM"}
     for x in [floats(3, 1, 5, 8) / 2, floats(2, 4, 3, 8) / 2, floats(3, 1, 5, 8) / 2]:
-        assert decibels(reduce(x, 1) @ weights(8, 8), converted.run(x)[0]) > 20
+        assert decibels(function(x), converted.run(x)[0]) > 20
     assert "`--shape`" in case.refused("--calibration", case.data, "--integer-only")
     assert not float_operators(case.quantize("int8", "--integer-only", "--shape", "x0=?,4,8,8"))
 

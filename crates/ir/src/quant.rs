@@ -53,6 +53,12 @@ pub enum Flaw {
     Unsound(&'static str),
 }
 
+impl Flaw {
+    pub fn is_unsound(self) -> bool {
+        matches!(self, Self::Unsound(_))
+    }
+}
+
 impl Graph {
     /// The stored tensor behind `value` and its meaning, if `value` is a `Dequantize`.
     pub fn dequantized(&self, value: Value) -> Option<(Value, &Quantization)> {

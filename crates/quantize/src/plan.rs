@@ -59,8 +59,11 @@ impl<'a> Job<'a> {
 
     /// The integer kernel of `node` at `precision`.
     pub fn kernel(&self, node: Node, precision: Precision) -> Option<IntegerKernel> {
-        let kernel = (self.target.integer_kernel)(self.g, node, precision.activations()?)?;
-        (!matches!(kernel.flaw, Some(Flaw::Unsound(_)))).then_some(kernel)
+        self.sound_kernel(node, precision.activations()?)
+    }
+
+    fn sound_kernel(&self, node: Node, storage: Storage) -> Option<IntegerKernel> {
+        (self.target.integer_kernel)(self.g, node, storage).filter(|kernel| !kernel.flaw.is_some_and(Flaw::is_unsound))
     }
 
     /// The constant operands that `node` has stored as weights at `precision`.
@@ -141,7 +144,7 @@ impl<'a> Job<'a> {
     fn is_integer_already(&self, node: Node) -> bool {
         let (g, operands) = (self.g, self.g.operands(node));
         let storage = operands.iter().find_map(|&operand| Some(g.dequantized(operand)?.1.storage));
-        storage.and_then(|storage| (self.target.integer_kernel)(g, node, storage)).is_some_and(|kernel| {
+        storage.and_then(|storage| self.sound_kernel(node, storage)).is_some_and(|kernel| {
             kernel.slots.iter().all(|&slot| g.dequantized(operands[slot]).is_some())
                 && float_results(g, node).all(|result| g.only_quantized(result).is_some() || g.uses(result).is_empty())
         })

@@ -20,7 +20,7 @@ pub(crate) fn prepare(graph: &mut Graph, settings: &Settings, target: Target, wi
     for node in graph.all_nodes().into_iter().filter(|_| will_run && settings.integer_only) {
         let storage = settings.precision_of(graph, node).activations().filter(|_| graph.kind(node) == OpKind::Resize);
         let kernel = storage.and_then(|storage| (target.integer_kernel)(graph, node, storage));
-        if kernel.is_some_and(|kernel| matches!(kernel.flaw, Some(Flaw::Unsound(_)))) {
+        if kernel.and_then(|kernel| kernel.flaw).is_some_and(Flaw::is_unsound) {
             resize_by_layers(graph, node)?;
         }
     }

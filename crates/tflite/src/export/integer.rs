@@ -124,6 +124,7 @@ fn make_integer(g: &Graph, node: Node, selection: &mut Selection, target: Target
     let operands = g.operands(node);
     let first = g.dequantized(*operands.iter().find(|&&operand| g.dtype(operand) == DType::F32)?)?.1;
     let (kernel, slots) = kernel_and_slots(g, node, selection, first.storage, target)?;
+    require!(!flaw(g, node, selection.builtin, first.storage).is_some_and(Flaw::is_unsound));
     let inputs = slots.iter().map(|&slot| Some(g.dequantized(operands[slot])?.1)).collect::<Option<Vec<_>>>()?;
     let floats = selection.results.iter().filter(|&&result| g.dtype(result) == DType::F32);
     // A part of a split that nothing reads takes whatever the others have.
