@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from harness import LITEMILL, ROOT, assert_close, floats, litemill, refusal
+from tensorflow.python import pywrap_mlir
 from tensorflow.python.tpu.ops import tpu_ops
 
 v1 = tf.compat.v1
@@ -69,8 +70,20 @@ def test_a_branch_with_outside_compilation():
     assert_close(y, [np.where(X[:, :1, :1] > 0, np.sin(X), -X).sum(0)] * 4)
 
 
-def test_training_steps_update_the_variable():
-    step = Program(compile_graph(LITEMILL, example["training_graph"](), [f"loss{r}" for r in range(4)]))
+def after_tensorflows_bridge(folder, graph, outputs):
+    inputs = {node.name: node.attr["shape"].shape.dim for node in graph.node if node.op == "Placeholder"}
+    shapes = [",".join(str(dim.size) for dim in dims) for dims in inputs.values()]
+    text = pywrap_mlir.import_graphdef(graph, "", False, list(inputs), ["DT_FLOAT"] * len(inputs), shapes, outputs)
+    (folder / "in.mlir").write_text(tf.mlir.experimental.run_pass_pipeline(text, "tf-replicated-clustering-bridge-v2"))
+    done = litemill("convert", folder / "in.mlir", "-o", folder / "out.mlir", "--to", "stablehlo")
+    assert done.returncode == 0, done.stderr
+    return (folder / "out.mlir").read_text()
+
+
+@pytest.mark.parametrize("is_bridged", [False, True])
+def test_training_steps_update_the_variable(tmp_path, is_bridged):
+    model = example["training_graph"](), [f"loss{r}" for r in range(4)]
+    step = Program(after_tensorflows_bridge(tmp_path, *model) if is_bridged else compile_graph(LITEMILL, *model))
     expected = floats(3, 1)
     weights = [expected] * 4
     for seed in range(3):

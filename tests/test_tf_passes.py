@@ -350,3 +350,19 @@ def test_a_decomposed_optimiser_takes_tensorflows_step(tmp_path, name, slots, se
     assert "tf.ResourceApply" not in text
     got, *_ = run_text(tmp_path, text, floats(16, seed=9), *starts.values())
     assert_close(got, step(floats(16, seed=9)))
+
+
+@pytest.mark.parametrize("mode", [None, "dynamic", "int8"])
+def test_a_file_with_state_comes_back_from_the_tfl_dialect(tmp_path, mode):
+    layers = [tf.keras.Input([3, 32], 1), tf.keras.layers.LSTM(32), tf.keras.layers.Dense(40)]
+    tf.keras.Sequential(layers).save(tmp_path / "model.keras")
+    np.save(tmp_path / "samples.npy", floats(8, 3, 32))
+    flags = ["--quantize", mode] * bool(mode) + ["--calibration", tmp_path / "samples.npy"] * (mode == "int8")
+    original = convert(tmp_path / "model.keras", "--fuse-lstm", *flags)
+    (tmp_path / "model.tflite").write_bytes(original.content)
+    text = litemill("opt", tmp_path / "model.tflite", "-tfl-legalize-tf").stdout
+    assert "tfl.unidirectional_sequence_lstm" in text and ("!quant.uniform" in text) == bool(mode)
+    (tmp_path / "module.mlir").write_text(opt(text, "tfl-optimize"))
+    again, x = convert(tmp_path / "module.mlir"), floats(1, 3, 32)
+    for _ in range(2):
+        assert_close(again.run(x)[0], original.run(x)[0])

@@ -73,3 +73,16 @@ func.func private @test(%i: tensor<i32>, %n: tensor<i32>) -> tensor<i1> {
   %more = "tfl.less"(%i, %n) : (tensor<i32>, tensor<i32>) -> tensor<i1>
   return %more : tensor<i1>
 }
+
+// -----
+
+// CHECK: @no_bias(%x: tensor<1x2xf32>)
+// CHECK: "tfl.fully_connected"
+// CHECK-NOT: "tfl.mul"
+func.func @no_bias(%x: tensor<1x2xf32>, %bias: none) -> tensor<1x2xf32> {
+  %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
+  %s = arith.constant dense<[0.5, 2.0]> : tensor<2xf32>
+  %0 = "tfl.fully_connected"(%x, %w, %bias) : (tensor<1x2xf32>, tensor<2x2xf32>, none) -> tensor<1x2xf32>
+  %1 = "tfl.mul"(%0, %s) {fused_activation_function = "NONE"} : (tensor<1x2xf32>, tensor<2xf32>) -> tensor<1x2xf32>
+  return %1 : tensor<1x2xf32>
+}

@@ -73,14 +73,11 @@ fn keep_one_output(g: &mut Graph, signature: &mut Signature, node: Node, replica
     g.keep_operands(end, &kept);
     retain(&mut signature.outputs, &kept);
     erase_unused(g)?;
-    match g
-        .results(node)
-        .iter()
-        .flat_map(|&result| g.uses(result))
-        .map(|usage| usage.node)
-        .filter(|&it| it != end)
-        .min()
-    {
+    // TensorFlow's bridge assigns the first replica's result to a shared variable.
+    let is_own = |slot: usize, user| user == end || slot.is_multiple_of(replicate.count) && name(g, user) == ASSIGN;
+    let uses =
+        g.results(node).iter().enumerate().flat_map(|(slot, &it)| g.uses(it).iter().map(move |it| (slot, it.node)));
+    match uses.filter(|&(slot, user)| !is_own(slot, user)).map(|(_, user)| user).min() {
         Some(user) => Err(fault(g, user, "it uses a replica's result on the host, which no replica can do")
             .help("name the replicas' own results with `--outputs`")),
         None => Ok(()),

@@ -6,7 +6,7 @@ use litemill_ir::tensor::MappedFile;
 use litemill_ir::{Builder, Graph, Node, OpKind, Result, Type, Value, Values};
 use litemill_mlir::stablehlo::Quantized;
 
-use super::{Frame, NO_VALUE, Transcript, Writer};
+use super::{Frame, NO_VALUE, Transcript, Writer, is_given};
 
 fn name(g: &Graph, node: Node) -> &str {
     g.op(node).get::<Foreign>().map_or("", |op| &op.name)
@@ -35,8 +35,7 @@ fn sites(g: &Graph) -> Vec<Node> {
 
 /// The values that the subgraph of `node` takes.
 fn inputs(g: &Graph, node: Node) -> Vec<Value> {
-    let is_given = |&value: &Value| g.node_of(value).is_none_or(|source| name(g, source) != NO_VALUE);
-    g.inputs(node).into_iter().filter(is_given).unique().collect()
+    g.inputs(node).into_iter().filter(|&value| is_given(g, value)).unique().collect()
 }
 
 /// Replaces each `tfl` operator of `g` with core ones. `map` makes a file of bytes.

@@ -79,7 +79,9 @@ pub fn from_dialect(graph: &Graph) -> Result<Transcript> {
                 |(name, &tensor): (&Name, &i32)| s::TensorMap { name: name.to_string(), tensor_index: tensor as u32 };
             names.iter().zip(tensors).map(map).collect()
         };
-        let (inputs, outputs) = (named(inputs, &subgraph.inputs), named(outputs, &subgraph.outputs));
+        let given = inputs.iter().zip(graph.arguments(function.body)).filter(|(_, input)| is_given(graph, **input));
+        let inputs: Vec<Name> = given.map(|(name, _)| name.clone()).collect();
+        let (inputs, outputs) = (named(&inputs, &subgraph.inputs), named(outputs, &subgraph.outputs));
         let (signature_key, subgraph_index) = (function.name.to_string(), index as u32);
         writer.model.signature_defs.push(s::SignatureDef { inputs, outputs, signature_key, subgraph_index });
     }
@@ -182,7 +184,7 @@ impl<'g> Writer<'g> {
     ) -> Result<i32> {
         let (index, mut frame) = (self.model.subgraphs.len(), Frame::default());
         self.model.subgraphs.push(SubGraph::default());
-        for &input in inputs {
+        for &input in inputs.iter().filter(|&&input| is_given(self.g, input)) {
             let tensor = self.tensor(&mut frame, input, String::new(), 0)?;
             frame.subgraph.inputs.push(tensor);
         }
@@ -292,6 +294,11 @@ impl<'g> Writer<'g> {
         frame.subgraph.operators.push(operator);
         Ok(())
     }
+}
+
+/// Whether `value` is more than an operand that is left out.
+fn is_given(g: &Graph, value: Value) -> bool {
+    *g.ty(value) != Type::opaque("none")
 }
 
 /// The operands in which `builtin` keeps its state.
