@@ -27,10 +27,14 @@ def race(model: Model, to: str, litemill: Path, runs: int) -> tuple[Cost | None,
     return cost, done and Cost(float(done[1].split()[-1]), done[0].peak_bytes)
 
 
+def gain(ours: Cost | None, theirs: Cost | None) -> float | None:
+    return theirs.seconds / ours.seconds if ours and theirs else None
+
+
 def cells(ours: Cost | None, theirs: Cost | None) -> list[str]:
     seconds = (f"{cost.seconds * 1e3:,.0f} ms" if cost else "fails" for cost in (ours, theirs))
     memory = (f"{cost.peak_bytes / MEGABYTE:,.0f} MB" if cost else "fails" for cost in (ours, theirs))
-    return [" / ".join(seconds), times(ours and theirs and theirs.seconds / ours.seconds), " / ".join(memory)]
+    return [" / ".join(seconds), times(gain(ours, theirs)), " / ".join(memory)]
 
 
 def main() -> None:
@@ -52,7 +56,7 @@ def main() -> None:
         row = [model.name]
         for to in FORMATS:
             ours, theirs = race(model, to, options.litemill, options.runs)
-            gains[to] += [theirs.seconds / ours.seconds] if ours and theirs else []
+            gains[to].extend(filter(None, [gain(ours, theirs)]))
             row += cells(ours, theirs)
         print_row(row)
     means = (f"**{times(statistics.geometric_mean(each))}**" if each else "" for each in gains.values())

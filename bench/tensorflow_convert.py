@@ -41,7 +41,7 @@ def freeze(model: Path, output: Path, to: str) -> float:
     began = time.perf_counter()
     loaded = tf.saved_model.load(str(model))
     frozen = convert_variables_to_constants_v2(loaded.signatures["serving_default"], lower_control_flow=False)
-    meta_graph = v1.train.export_meta_graph(graph=frozen.graph)
+    meta_graph = v1.train.export_meta_graph(graph_def=frozen.graph.as_graph_def(), graph=frozen.graph)
     meta_graph.collection_def["train_op"].node_list.value.extend(end.name for end in frozen.inputs + frozen.outputs)
     config = v1.ConfigProto()
     config.graph_options.rewrite_options.optimizers.extend(["constfold", "arithmetic", "dependency", "function"])
