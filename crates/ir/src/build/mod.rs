@@ -22,7 +22,7 @@ pub use layout::IntVector;
 
 use crate::graph::Fact;
 use crate::infer::infer;
-use crate::ops::{Const, Foreign, Yield};
+use crate::ops::{Const, Foreign, Reduction, Yield};
 use crate::{DType, Graph, Node, Op, Origin, Region, Result, Tensor, Type, Value, Values, bail};
 
 /// A place in a graph at which to add nodes. It answers all that the [`Graph`] does.
@@ -144,6 +144,20 @@ impl<'g> Builder<'g> {
             DType::Str => Ok(self.tensor(Tensor::from_strings(&[], vec![Default::default()])?)),
             _ => self.scalar(dtype, 0.0),
         }
+    }
+
+    /// The scalar that `reduction` makes of no elements.
+    pub fn neutral(&mut self, reduction: Reduction, dtype: DType) -> Result<Value> {
+        let integer = match (reduction, dtype.integer_range()) {
+            (Reduction::Max, Some((least, _))) => least,
+            (Reduction::Min, Some((_, greatest))) => greatest,
+            (Reduction::Max, None) => return self.scalar(dtype, f64::NEG_INFINITY),
+            (Reduction::Min, None) => return self.scalar(dtype, f64::INFINITY),
+            (Reduction::Mean, None) => return self.scalar(dtype, f64::NAN),
+            (Reduction::Prod | Reduction::All, _) => 1,
+            (Reduction::Sum | Reduction::Mean | Reduction::Any, _) => 0,
+        };
+        Ok(self.tensor(Tensor::from_i64s(dtype, &[], [integer as i64])?))
     }
 
     /// Makes a `Const` of a value that depends on constants alone, even one that is too large to have been folded.

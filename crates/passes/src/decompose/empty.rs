@@ -5,7 +5,7 @@ use litemill_ir::rewrite::{Edit, Rule, replace, replace_all, replace_with};
 use litemill_ir::tensor::Bytes;
 use litemill_ir::{DType, Dim, Graph, Tensor, Value, Values, require, rule};
 
-use super::{activated, neutral};
+use super::activated;
 
 /// Removes operators whose data or results have no elements.
 pub const RULES: &[Rule] = &[
@@ -63,7 +63,7 @@ fn made_from_nothing(g: &Graph, root: Value) -> Option<Edit> {
         (g.op(node).clone(), Values::from(g.operands(node)), g.dtype(root), g.sizes(root)?);
     replace(move |b| {
         let value = match op {
-            Op::Reduce(reduce) => neutral(b, reduce.reduction, dtype)?,
+            Op::Reduce(reduce) => b.neutral(reduce.reduction, dtype)?,
             Op::Pad(_) => operands[2],
             Op::Dense(dense) => activated(b, operands[2], dense.activation)?,
             _ => b.zero(dtype)?,

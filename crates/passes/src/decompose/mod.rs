@@ -9,7 +9,7 @@ mod window;
 pub use blocks::move_blocks;
 pub use empty::RULES as EMPTY_RULES;
 use litemill_ir::ops::*;
-use litemill_ir::{Builder, DType, Expr, Result, Tensor, Value};
+use litemill_ir::{Builder, Expr, Result, Value};
 pub use special::{Formula, special_function};
 pub use tables::{integer_keys, search, value_or_default};
 pub use window::{Slide, ones_over, pad_image, slides};
@@ -37,20 +37,6 @@ pub fn combiner(reduction: Reduction) -> BinaryFn {
         Reduction::All => BinaryFn::And,
         Reduction::Any => BinaryFn::Or,
     }
-}
-
-/// The scalar that `reduction` makes of no elements.
-pub fn neutral(b: &mut Builder, reduction: Reduction, dtype: DType) -> Result<Value> {
-    let integer = match (reduction, dtype.integer_range()) {
-        (Reduction::Max, Some((least, _))) => least,
-        (Reduction::Min, Some((_, greatest))) => greatest,
-        (Reduction::Max, None) => return b.scalar(dtype, f64::NEG_INFINITY),
-        (Reduction::Min, None) => return b.scalar(dtype, f64::INFINITY),
-        (Reduction::Mean, None) => return b.scalar(dtype, f64::NAN),
-        (Reduction::Prod | Reduction::All, _) => 1,
-        (Reduction::Sum | Reduction::Mean | Reduction::Any, _) => 0,
-    };
-    Ok(b.tensor(Tensor::from_i64s(dtype, &[], [integer as i64])?))
 }
 
 /// How many elements axes of these `sizes` hold.

@@ -1,7 +1,7 @@
 //! Operators that read or write elements by index.
 
 use litemill_ir::tensor::{bf16, f16};
-use litemill_passes::decompose::{neutral, search};
+use litemill_passes::decompose::search;
 
 use super::prelude::*;
 
@@ -111,7 +111,7 @@ pub(super) fn segment_reduce(
     let empty = match reduction {
         Reduction::Max if ty.dtype.is_float() => b.scalar(ty.dtype, -greatest)?,
         Reduction::Min if ty.dtype.is_float() => b.scalar(ty.dtype, greatest)?,
-        _ => neutral(b, for_type(reduction, ty.dtype), ty.dtype)?,
+        _ => b.neutral(for_type(reduction, ty.dtype), ty.dtype)?,
     };
     let rank = b.known_rank(ids)?;
     let sizes = [vec![count.cast(DType::I32)], b.size_exprs(x)?.split_off(rank)].concat();

@@ -1,7 +1,7 @@
 //! Reductions over axes and windows, scans and sorting.
 
 use litemill_ir::idioms::outputs;
-use litemill_passes::decompose::{Slide, combiner, neutral, ones_over};
+use litemill_passes::decompose::{Slide, combiner, ones_over};
 
 use super::layers::fixed_padding;
 use super::prelude::*;
@@ -25,7 +25,7 @@ pub(super) fn reduce(b: &mut Builder, op: &Reduce, x: Value, ty: &Type) -> Resul
         let sum = b.cast(x, wide).and_then(|x| b.reduce(Reduction::Sum, x, axes, false))?;
         return b.emit((sum / count.cast(wide)).cast(ty.dtype));
     }
-    let initial = neutral(b, reduction, ty.dtype)?;
+    let initial = b.neutral(reduction, ty.dtype)?;
     if let (Some(&[count @ ..=MAX_UNROLLED]), true) = (b.sizes(x).as_deref(), ty.dtype.is_signed_integer()) {
         let join = |total, at| b.element(x, at).and_then(|element| b.apply(combiner(reduction), &[total, element]));
         return (0..count).try_fold(initial, join);
@@ -38,7 +38,7 @@ pub(super) fn arg_reduce(b: &mut Builder, &ArgReduce { extremum, axis, dtype }: 
     let (own, sizes) = (b.dtype(x), b.size_exprs(x)?);
     let reduction = for_type(if extremum == Extremum::Max { Reduction::Max } else { Reduction::Min }, own);
     let numbers = match own.is_float() {
-        true => neutral(b, reduction, own).and_then(|worst| b.emit(x.equal(x).select(x, worst)))?,
+        true => b.neutral(reduction, own).and_then(|worst| b.emit(x.equal(x).select(x, worst)))?,
         false => x,
     };
     let (extreme, at) = (b.reduce(reduction, numbers, [axis], true)?, positions(b, sizes, axis)?);
@@ -67,7 +67,7 @@ pub(super) fn reduce_window(
     let attributes = attrs![
         window_dimensions: window, window_strides: strides, base_dilations: ones, window_dilations: ones, padding: amounts
     ];
-    let (initial, ty) = (neutral(b, reduction, dtype)?, Type::tensor(dtype, Shape::from_iter(sizes)));
+    let (initial, ty) = (b.neutral(reduction, dtype)?, Type::tensor(dtype, Shape::from_iter(sizes)));
     hlo_reducing(b, "reduce_window", reduction, &[x, initial], attributes, &ty)
 }
 
@@ -76,7 +76,7 @@ pub(super) fn pool(b: &mut Builder, op: &Pool, x: Value) -> Result<Value> {
     let (slides, dtype) = (slides.collect_vec(), b.dtype(x));
     let pooled = |b: &mut Builder, reduction, x: Value| {
         let dtype = b.dtype(x);
-        let outside = neutral(b, reduction, dtype)?;
+        let outside = b.neutral(reduction, dtype)?;
         let (x, amounts) = fixed_padding(b, x, &slides, &op.padding, outside)?;
         reduce_window(b, reduction, x, 1, &slides, &amounts)
     };
@@ -97,7 +97,7 @@ pub(super) fn cumulative(b: &mut Builder, op: &Cumulative, mut x: Value) -> Resu
     let (&Cumulative { reduction, axis, exclusive, reverse }, dtype, rank) = (op, b.dtype(x), b.known_rank(x)?);
     let (reduction, forward) = (for_type(reduction, dtype), if reverse { -1i64 } else { 1 });
     if exclusive {
-        let (mut margins, value) = (vec![no_margins(); rank], neutral(b, reduction, dtype)?);
+        let (mut margins, value) = (vec![no_margins(); rank], b.neutral(reduction, dtype)?);
         margins[axis] = (forward.into(), (-forward).into(), 0);
         x = pad(b, x, value, margins)?;
     }

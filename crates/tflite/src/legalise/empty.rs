@@ -8,8 +8,6 @@ use litemill_ir::ops::*;
 use litemill_ir::{Builder, DType, Dim, Expr, Graph, Node, Region, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::site::neutral;
-
 /// Follows each such reduction with a choice between its result and what it makes of nothing.
 ///
 /// With `integer_activations` there is no number for a NaN or an infinity: a mean of nothing is zero, and an extreme is
@@ -87,7 +85,7 @@ fn guard(
         Dim::Unknown => has_elements,
         count => *conditions.entry((b.region(), count)).or_insert(has_elements),
     };
-    let of_nothing = neutral(&mut b, reduction, DType::F32)?;
+    let of_nothing = b.neutral(reduction, DType::F32)?;
     let guarded = b.emit(has_elements.select(result, of_nothing))?;
     for usage in uses {
         graph.set_operand(usage.node, usage.slot as usize, guarded);

@@ -5,7 +5,7 @@ use litemill_ir::rewrite::{Edit, Rule, replace};
 use litemill_ir::{Builder, DType, Expr, Graph, Value, Values, exprs, require, rule};
 use litemill_passes::decompose::normalize;
 
-use super::site::{combiner, neutral, pad_axis_with, product};
+use super::site::{combiner, pad_axis_with, product};
 use crate::export::layers::is_builtin_epsilon;
 use crate::schema::BuiltinOperator as B;
 use crate::table::row;
@@ -60,7 +60,7 @@ fn scan_by_doubling(g: &Graph, root: Value) -> Option<Edit> {
     let (&Cumulative { reduction, axis, exclusive, reverse }, [x]) = g.def::<Cumulative>(root)?;
     require!(reduction != Reduction::Sum && reduction != Reduction::Mean);
     let shifted = move |b: &mut Builder, running: Value, places: Expr| {
-        let neutral = neutral(b, reduction, b.dtype(x))?;
+        let neutral = b.neutral(reduction, b.dtype(x))?;
         let (amounts, begin, end) = match reverse {
             true => ([0.into(), places.clone()], places, Slice::END.into()),
             false => ([places, 0.into()], 0.into(), x.size(axis)),
@@ -130,7 +130,7 @@ fn general_segments(g: &Graph, root: Value) -> Option<Edit> {
         let rest = b.size_exprs(x)?.split_off(b.known_rank(ids)?);
         let ids = b.reshape(ids, [-1, 1])?;
         let rows = b.reshape(x, [ids.size(0), product(&rest)])?;
-        let neutral = neutral(b, reduction, b.dtype(x))?;
+        let neutral = b.neutral(reduction, b.dtype(x))?;
         let reduced = if reduction == Reduction::Sum {
             // A dropped slice goes to a spare row.
             let operands = [b.emit(ids.less(0).select(count, ids))?, rows, b.vector([count + 1, product(&rest)])?];

@@ -3,7 +3,7 @@
 use litemill_ir::ops::*;
 use litemill_ir::tensor::{bf16, f16};
 use litemill_ir::{Builder, DType, Expr, Graph, Result, Tensor, Value, Values};
-pub(super) use litemill_passes::decompose::{activated, combiner, neutral, product};
+pub(super) use litemill_passes::decompose::{activated, combiner, product};
 
 /// A copy of a node, which an edit can change and build again.
 pub(super) struct Site {

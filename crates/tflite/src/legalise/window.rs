@@ -7,7 +7,7 @@ use litemill_ir::{Builder, DType, Graph, Value, require, rule};
 use litemill_passes::decompose::ones_over;
 pub(super) use litemill_passes::decompose::{Slide, pad_image};
 
-use super::site::{activated, combiner, neutral, pad_axis_with, product};
+use super::site::{activated, combiner, pad_axis_with, product};
 
 pub(super) const RULES: &[Rule] =
     &[rule!(pool_of_integers: Pool), rule!(pool_with_explicit_padding: Pool), rule!(pool_in_two_dimensions: Pool)];
@@ -40,7 +40,7 @@ fn pool_of_integers(g: &Graph, root: Value) -> Option<Edit> {
     require!(dtype.is_integer());
     replace(move |b| {
         let reduced = |b: &mut Builder, mut x: Value, reduction| {
-            let neutral = neutral(b, reduction, b.dtype(x))?;
+            let neutral = b.neutral(reduction, b.dtype(x))?;
             for (axis, slide) in slides(&pool).into_iter().enumerate() {
                 let amounts = slide.amounts(b, &pool.padding, axis, x.size(axis + 1));
                 let padded = pad_axis_with(b, x, axis + 1, amounts, neutral)?;
@@ -75,7 +75,7 @@ fn pool_with_explicit_padding(g: &Graph, root: Value) -> Option<Edit> {
         }
         let (dtype, is_max) = (b.dtype(x), pool.function == PoolFn::Max);
         let pooled = |b: &mut Builder, x: Value, activation| {
-            let value = neutral(b, if is_max { Reduction::Max } else { Reduction::Sum }, dtype)?;
+            let value = b.neutral(if is_max { Reduction::Max } else { Reduction::Sum }, dtype)?;
             let padded = pad_image(b, x, &amounts, value)?;
             b.apply(Pool { padding: Padding::Valid, activation, ..pool.clone() }, &[padded])
         };

@@ -1,7 +1,5 @@
 //! Reductions and running ones.
 
-use litemill_ir::Tensor;
-
 use super::prelude::*;
 
 pub(super) fn raise(cx: &mut Site, op: &Op) -> Option<Result<Values>> {
@@ -49,22 +47,13 @@ fn distinct_axes(cx: &mut Site) -> Result<Value> {
     Ok(cx.apply_many(Unique {}, &[axes])?[0])
 }
 
-/// The value that a maximum, or else a minimum, ignores.
-pub(super) fn neutral(b: &mut Builder, dtype: DType, is_maximum: bool) -> Result<Value> {
-    match dtype.integer_range() {
-        Some((least, greatest)) => {
-            Ok(b.tensor(Tensor::from_i64s(dtype, &[], [if is_maximum { least } else { greatest } as i64])?))
-        }
-        None => b.scalar(dtype, if is_maximum { f64::NEG_INFINITY } else { f64::INFINITY }),
-    }
-}
-
 /// Each trip doubles how far back every element has looked.
 fn running_extreme(b: &mut Builder, x: Value, op: &Cumulative) -> Result<Value> {
     let (axis, is_maximum) = (op.axis, op.reduction == Reduction::Max);
     let mut x = if op.reverse { b.reverse(x, [axis])? } else { x };
     if op.exclusive {
-        let (first, rank) = (neutral(b, b.dtype(x), is_maximum)?, b.known_rank(x)?);
+        let (first, rank) =
+            (b.neutral(if is_maximum { Reduction::Max } else { Reduction::Min }, b.dtype(x))?, b.known_rank(x)?);
         let longer = b.pad(x, (0..rank).map(|at| [usize::from(at == axis), 0]), first)?;
         x = b.slice_axis(longer, axis, 0, -1, 1)?;
     }

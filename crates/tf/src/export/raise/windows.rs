@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::layers::add_bias;
 use super::prelude::*;
-use super::reductions::neutral;
 
 pub(super) fn raise(cx: &mut Site, op: &Op) -> Option<Result<Values>> {
     Some(match op {
@@ -127,7 +126,7 @@ fn pool(cx: &mut Site, op: &Pool) -> Result<Values> {
     let ([x], is_max) = (cx.take(), op.function == PoolFn::Max);
     if let Padding::Explicit(amounts) = &op.padding {
         let dtype = cx.dtype(x);
-        let outside = if is_max { neutral(cx, dtype, true)? } else { cx.zero(dtype)? };
+        let outside = if is_max { cx.neutral(Reduction::Max, dtype)? } else { cx.zero(dtype)? };
         let pooled = |b: &mut Builder, x| {
             let x = b.pad(x, framed([0, 0], amounts.iter().copied()), outside)?;
             b.apply(Pool { padding: Padding::Valid, ..op.clone() }, &[x])
