@@ -95,7 +95,10 @@ impl<'f, 'g> Body<'f, 'g> {
 
     /// Adds the operators of `region`, and says whether the file is still free of failures.
     pub fn add_nodes(&mut self, region: Region) -> bool {
-        let g = self.g;
+        let (g, count) = (self.g, self.g.nodes(region).count());
+        self.subgraph.tensors.reserve(count);
+        self.subgraph.operators.reserve(count / 2);
+        self.tensors.reserve(count);
         for node in g.nodes(region) {
             let is_done = |result: &Value| g.is_const(*result) || self.tensors.contains_key(result);
             if !g.results(node).first().is_some_and(is_done)

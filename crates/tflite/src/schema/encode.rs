@@ -1,9 +1,10 @@
 //! How the schema is declared, and how what it declares becomes a flatbuffer.
 
+use std::hash::BuildHasher;
 use std::ops::{Deref, DerefMut};
 
 use flatbuffers::{FlatBufferBuilder, Push, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(super) type Offset = WIPOffset<UnionWIPOffset>;
 
@@ -11,9 +12,21 @@ pub(super) struct Builder {
     inner: FlatBufferBuilder<'static>,
     /// Long vectors by their elements' size and bytes, since scales and zero points often repeat.
     vectors: FxHashMap<(usize, Vec<u8>), Offset>,
+    /// Strings by their hashes. The library's own pool copies each, which is most of the time for a deep graph.
+    strings: FxHashMap<u64, Offset>,
 }
 
 impl Builder {
+    fn shared_string(&mut self, text: &str) -> Offset {
+        let create = || self.inner.create_string(text).as_union_value();
+        let offset = *self.strings.entry(FxBuildHasher.hash_one(text)).or_insert_with(create);
+        let written = self.inner.unfinished_data();
+        let stored =
+            written[written.len() - offset.value() as usize..].strip_prefix(&(text.len() as u32).to_le_bytes());
+        let is_same = stored.is_some_and(|stored| stored.starts_with(text.as_bytes()));
+        if is_same { offset } else { self.inner.create_string(text).as_union_value() }
+    }
+
     fn shared_vector<T: Push<Output = T> + bytemuck::NoUninit>(&mut self, elements: &[T]) -> Offset {
         const LEAST_BYTES: usize = 32;
         let (bytes, mut create) =
@@ -81,7 +94,7 @@ scalar_fields!(bool, i8, u8, u16, i32, u32, i64, u64, f32);
 
 impl Field for String {
     fn stage(&self, builder: &mut Builder) -> Option<Offset> {
-        Some(builder.create_shared_string(self).as_union_value())
+        Some(builder.shared_string(self))
     }
 }
 
@@ -128,7 +141,10 @@ impl Push for Aligned {
 impl super::Model {
     /// The start of a .tflite file: everything but the buffers' data.
     pub fn encode(&self) -> Vec<u8> {
-        let mut builder = Builder { inner: FlatBufferBuilder::with_capacity(1 << 16), vectors: FxHashMap::default() };
+        const USUAL_BYTES_PER_TENSOR: usize = 128;
+        let tensor_count: usize = self.subgraphs.iter().map(|subgraph| subgraph.tensors.len()).sum();
+        let inner = FlatBufferBuilder::with_capacity((USUAL_BYTES_PER_TENSOR * tensor_count).clamp(1 << 12, 1 << 28));
+        let mut builder = Builder { inner, vectors: FxHashMap::default(), strings: FxHashMap::default() };
         builder.push(Aligned);
         let root = self.write(&mut builder);
         builder.finish(root, Some(super::FILE_IDENTIFIER));
