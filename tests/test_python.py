@@ -301,7 +301,10 @@ def test_verify_runs_the_real_runtimes_and_notices_another_model():
     assert not litemill.verify(model, content)
 
 
-def test_other_threads_run_and_ctrl_c_stops_a_calibration():
+def test_other_threads_run_and_ctrl_c_stops_a_calibration(request):
+    # A shell's background jobs start with the signal ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     model = keras.Sequential([keras.Input((64, 64, 8)), *(keras.layers.Conv2D(64, 3) for _ in range(8))])
     content, image = litemill.convert(model), floats(1, 64, 64, 8)
     converter = litemill.TFLiteConverter(content)
